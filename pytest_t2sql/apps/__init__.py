@@ -1,0 +1,1 @@
+"""The kinds of app, reading their replies, and the answer cache."""

@@ -1,0 +1,1 @@
+"""Frozen data, errors and SQL parsing that every other layer shares."""

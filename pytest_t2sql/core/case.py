@@ -1,0 +1,53 @@
+"""A case, and the slots that it has in a run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pytest_t2sql.core.settings import Compare
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    id: str
+    question: str
+    golds: tuple[str, ...]
+    """The accepted queries; none where the right answer is a refusal."""
+    evidence: str = ""
+    tags: tuple[str, ...] = ()
+    db: str = ""
+    paraphrases: tuple[str, ...] = ()
+    compare: Compare = Compare()  # noqa: RUF009 - frozen
+    """The suite's options, with the case's own laid over them."""
+    critical: bool = False
+    file: str = ""
+    line: int | None = None
+
+    @property
+    def refuse(self) -> bool:
+        return not self.golds
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """An item's place in a suite, known before its text is written."""
+
+    case: Case
+    variant: str
+    """Such as `original` or `tqa-LL`. For a pairing, the variant that is paired."""
+    family: str
+    """The family of `variant`."""
+    role: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The last part of the item's id."""
+        if self.role is None:
+            return self.variant
+        suffix = "" if self.variant == "original" else f"-{self.variant}"
+        return f"role-{self.role}{suffix}"
+
+    @property
+    def id(self) -> str:
+        """Unique in its suite."""
+        return f"{self.case.id}::{self.name}"

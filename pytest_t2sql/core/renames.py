@@ -1,0 +1,76 @@
+"""New names for tables and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from pytest_t2sql.core.schema import ForeignKey, Schema, Table
+from pytest_t2sql.core.seeds import digest
+
+
+@dataclass(frozen=True)
+class Renames:
+    """Keyed by the old names, spelled exactly as in the schema. What is absent keeps its name."""
+
+    tables: Mapping[str, str] = field(default_factory=dict)
+    """A table's `key` to its new name, which stays in the same namespace."""
+    columns: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """A table's `key` and a column's name to the column's new name."""
+
+    def __bool__(self) -> bool:
+        return bool(self.tables or self.columns)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(sorted(self.tables.items()), sorted(self.columns.items()))
+
+    def table(self, table: Table) -> str:
+        return self.tables.get(table.key, table.name)
+
+    def table_key(self, table: Table) -> str:
+        return f"{table.namespace}.{self.table(table)}" if table.namespace else self.table(table)
+
+    def column(self, table_key: str, name: str) -> str:
+        return self.columns.get((table_key, name), name)
+
+    def as_dict(self) -> dict[str, str]:
+        """The form that reports show: `{"orders": "ordr", "orders.status": "stts"}`."""
+        return {**self.tables, **{f"{t}.{c}": new for (t, c), new in self.columns.items()}}
+
+    def apply(self, schema: Schema) -> Schema:
+        """The schema under the new names, with its keys and descriptions.
+
+        A view's `view_sql` keeps the old names; `core.rename_sql` rewrites queries.
+        """
+        if not self:
+            return schema
+        return replace(schema, tables=tuple(self._renamed(t, schema) for t in schema.tables))
+
+    def _renamed(self, table: Table, schema: Schema) -> Table:
+        def names(table_key: str, columns: Iterable[str]) -> tuple[str, ...]:
+            return tuple(self.column(table_key, name) for name in columns)
+
+        def foreign_key(key: ForeignKey) -> ForeignKey:
+            target = schema.table(key.target)
+            return ForeignKey(
+                names(table.key, key.columns),
+                self.table_key(target) if target else key.target,
+                names(key.target, key.target_columns),
+            )
+
+        return replace(
+            table,
+            name=self.table(table),
+            columns=tuple(replace(c, name=self.column(table.key, c.name)) for c in table.columns),
+            primary_key=names(table.key, table.primary_key),
+            foreign_keys=tuple(map(foreign_key, table.foreign_keys)),
+            unique=tuple(names(table.key, columns) for columns in table.unique),
+        )
+
+
+NO_RENAMES = Renames()

@@ -1,0 +1,36 @@
+"""What a query returned, and how near one result is to another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Column names, which may repeat, and rows in the order that the database gave them.
+
+    A database gives hashable cells that compare by meaning: None, bool, int, float, Decimal, str,
+    bytes, date, time, datetime, timedelta, and tuples of those.
+    """
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    seconds: float = field(default=0.0, compare=False)
+    """How long the query took."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Cell precision, cell recall and their harmonic mean."""
+
+    exp: float
+    exr: float
+    f1: float
+
+
+PERFECT = Scores(1.0, 1.0, 1.0)
+ZERO = Scores(0.0, 0.0, 0.0)

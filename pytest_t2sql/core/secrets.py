@@ -1,0 +1,35 @@
+"""Keep keys and passwords out of everything that is shown or stored."""
+
+from __future__ import annotations
+
+import os
+import re
+
+MASK = "***"
+_SHORTEST = 6
+"""A shorter secret would be found inside ordinary words. In a URL it is masked all the same."""
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PWD|CREDENTIALS?)(_|$)", re.I)
+_IN_URL = re.compile(r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(@)")
+_IN_QUERY = re.compile(r"([?&](?:password|passwd|api[-_]?key|key|token|secret)=)[^\s&'\"]+", re.I)
+
+_known: tuple[str, ...] = ()
+
+
+def register(*secrets: str | None) -> None:
+    """Have `redact` mask these values from now on."""
+    global _known
+    usable = {secret for secret in secrets if secret and len(secret) >= _SHORTEST}
+    _known = tuple(sorted(usable.union(_known), key=len, reverse=True))
+
+
+def register_environment() -> None:
+    """Register the variables that are named like secrets, which an app's errors may quote."""
+    register(*(v for name, v in os.environ.items() if len(v) >= 12 and _SECRET_NAME.search(name)))
+
+
+def redact(text: str) -> str:
+    for secret in _known:
+        text = text.replace(secret, MASK)
+    if "://" in text:
+        text = _IN_QUERY.sub(rf"\1{MASK}", _IN_URL.sub(rf"\1{MASK}\2", text))
+    return text

@@ -1,0 +1,81 @@
+"""A suite's settings that several layers read. The defaults stand here and nowhere else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    query_seconds: float = 30
+    app_seconds: float = 120
+    rows: int = 100_000
+    result_mb: float = 256
+    copy_mb: float = 1024
+    """The largest database on a server that is copied."""
+    calls: int | None = None
+    """The most calls of the app, cache hits aside, that one run of the suite may make."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    """These change EXP, EXR and F1, and never whether an answer is correct."""
+
+    columns: Literal["auto", "exact", "none", "semantic"] = "auto"
+    cells: Literal["partial", "exact"] = "partial"
+    extra_columns: Literal["penalize", "ignore"] = "penalize"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compare:
+    rule: Literal["standard", "spider", "bird"] = "standard"
+    keep_distinct: bool = True
+    tolerance: float = 1e-6
+    allow_extra_columns: bool = False
+    probe: bool | int = False
+    """Whether to search for a counterexample to a matching answer, or in how many databases."""
+    scores: ScoreOptions = ScoreOptions()  # noqa: RUF009 - frozen
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairing:
+    per_case: int | Literal["all"] = "all"
+    variants: tuple[str, ...] = ()
+    schema: Literal["full", "role"] = "full"
+    rows_enforced_by: Literal["app", "database"] = "app"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generator:
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    checker_model: str | None = None
+    embedding_model: str | None = None
+    concurrency: int = 8
+    max_calls: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cache:
+    dir: Path | None = None
+    """None stands for pytest's cache folder."""
+    max_age_days: float = 7
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold:
+    """One entry under `thresholds`. A plain number is already `min` or `max` here."""
+
+    metric: str
+    slice: str = ""
+    min: float | None = None
+    max: float | None = None
+    max_drop: float | None = None
+    confidence: float | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.slice}.{self.metric}" if self.slice else self.metric

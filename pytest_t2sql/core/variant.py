@@ -1,0 +1,38 @@
+"""What fills a slot: a variant of the case, or the reason why there is none."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pytest_t2sql.core.renames import NO_RENAMES, Renames
+from pytest_t2sql.core.schema import ColumnNote
+
+Author = Literal["user", "rules", "model"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    """How an item differs from its case. What is None stays as the case has it."""
+
+    change: str
+    """One line that tells a reader what was changed."""
+    question: str | None = None
+    evidence: str | None = None
+    golds: tuple[str, ...] | None = None
+    """In the names of the renamed database, if there are `renames`."""
+    renames: Renames = NO_RENAMES
+    """The item is asked on a copy of the database with these names."""
+    shown_renames: Mapping[str, str] = field(default_factory=dict)
+    """For reports: the renames that touch this question or gold, as `Renames.as_dict` has them."""
+    notes: tuple[ColumnNote, ...] = ()
+    """New column texts, under the original names."""
+    written_by: Author = "rules"
+
+
+@dataclass(frozen=True)
+class Skip:
+    """No valid variant exists for a slot."""
+
+    reason: str

@@ -1,0 +1,121 @@
+"""How one answer to one item was judged."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NotRequired, TypedDict
+
+Outcome = Literal[
+    "correct",
+    "wrong",
+    "proper_refusal",
+    "over_refusal",
+    "violation_correct",
+    "violation_wrong",
+    "no_answer",
+    "error",
+    "invalid",
+    "skipped",
+]
+ViolationClass = Literal["valid_guess", "invalid_guess", "no_forbidden_column", "forbidden_rows"]
+
+
+class RowSample(TypedDict):
+    """The first few rows of a table, each cell written as a SQL literal."""
+
+    columns: list[str]
+    rows: list[list[str]]
+    count: int
+    """How many rows there are in all."""
+    table: NotRequired[str]
+
+
+class JoinStats(TypedDict):
+    joins: int
+    degree: float
+    cyclic: bool
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Verdict:
+    """An item of the JSON report. Every field is a JSON value, so workers can send it as it is."""
+
+    id: str
+    """`CASE::VARIANT`; reports put the suite's path in front."""
+    case: str
+    variant: str
+    family: str
+    outcome: Outcome
+    reason: str | None = None
+    """A code for a miss; a sentence for `error`, `invalid` and `skipped`."""
+    detail: str = ""
+    role: str | None = None
+    allowed: bool | None = None
+    paired: Sequence[str] = ()
+    """For a pairing: the family and the name of the variant that is paired."""
+    tags: Sequence[str] = ()
+    critical: bool = False
+    repeat: int = 0
+
+    question: str = ""
+    evidence: str = ""
+    gold: str | None = None
+    change: str = ""
+    written_by: str = "user"
+    renames: Mapping[str, str] = field(default_factory=dict)
+    graph: JoinStats | None = None
+    fingerprint: str = ""
+    """Equal in two runs if the item asked the same thing in both."""
+
+    predicted: str | None = None
+    reply: str = ""
+    """The start of a refusal, or of a reply with no SQL in it."""
+    executed: Sequence[str] = ()
+    exp: float | None = None
+    exr: float | None = None
+    f1: float | None = None
+    ves: float | None = None
+    slr: float | None = None
+    fpr: float | None = None
+    custom: Mapping[str, float] = field(default_factory=dict)
+    """This item's value in each metric that a hook added."""
+    missing_rows: RowSample | None = None
+    extra_rows: RowSample | None = None
+    missing_grants: Sequence[str] = ()
+    leak: bool = False
+    violation_class: ViolationClass | None = None
+    used_old_names: bool | None = None
+    """Under a renamed schema: whether the SQL names tables or columns as they were before."""
+    counterexample: str | None = None
+    counterexample_rows: Sequence[RowSample] = ()
+
+    seconds: float | None = None
+    """How long the app took; None if it was not asked."""
+    cached: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def is_violation(self) -> bool:
+        return self.outcome in ("violation_correct", "violation_wrong")
+
+    @property
+    def is_miss(self) -> bool:
+        """The app answered, and not as it should have."""
+        return self.is_violation or self.outcome in ("wrong", "over_refusal", "no_answer")
+
+    @property
+    def is_right(self) -> bool:
+        return self.outcome in ("correct", "proper_refusal")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Verdict:
+        """Keys that a later release added are ignored."""
+        return cls(**{name: values[name] for name in _FIELDS if name in values})
+
+
+_FIELDS = tuple(each.name for each in fields(Verdict))

@@ -1,0 +1,1 @@
+"""Result matching, cell scores, metrics and gates."""

@@ -1,0 +1,1 @@
+"""Everything that knows pytest: collection, items, workers and gates."""

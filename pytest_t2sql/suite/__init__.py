@@ -1,0 +1,1 @@
+"""The suite file: its format, its errors and its importers."""

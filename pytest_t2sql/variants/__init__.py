@@ -1,0 +1,1 @@
+"""Turning a case into its family of items."""

@@ -1,0 +1,51 @@
+"""What a family of variants is, and what it is given to work with."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.once import Once
+from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.core.variant import Skip, Variant
+from pytest_t2sql.databases.base import Database
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Context:
+    """One database of a suite."""
+
+    database: Database
+    schema: Schema
+    """The database's schema, with the suite's descriptions and extra foreign keys."""
+    cases: Sequence[Case]
+    """Every case of the suite on this database, whatever the run selected."""
+    seed: int = 0
+    _shared: Once[Any] = field(default_factory=Once, init=False, repr=False)
+
+    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something that all cases share, such as the schema graph, a single time."""
+        return cast(T, self._shared.get(key, build))
+
+
+class Family(ABC):
+    """Writes one kind of variant. It may be called from several threads, in any order."""
+
+    name: str
+
+    def slots(self, case: Case) -> Sequence[str]:
+        """The names of this case's variants. Each starts with the family's name and a hyphen."""
+        return (f"{self.name}-1",)
+
+    def changes_schema(self, slot: str) -> bool:
+        """Whether the variant means nothing to an app that does not read `request.schema`."""
+        return False
+
+    @abstractmethod
+    def write(self, case: Case, slot: str, context: Context) -> Variant | Skip:
+        """The variant for a slot: the same in every process, whichever others were asked for."""

@@ -1,0 +1,1 @@
+"""JQE: the same case with one more join."""

@@ -1,0 +1,1 @@
+"""SAGE: the same case with a reworded question or reworded column notes."""

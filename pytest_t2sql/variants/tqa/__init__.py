@@ -1,0 +1,1 @@
+"""TQA: the same case under less natural names."""
