@@ -1,0 +1,56 @@
+"""The pytest entry point: options only. Nothing else is imported without `--t2sql`."""
+
+from __future__ import annotations
+
+import argparse
+
+import pytest
+
+from pytest_t2sql import hookspecs
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("t2sql", "text-to-SQL suites").addoption
+    add("--t2sql", action="store_true", help="collect and run *.t2sql.yaml suites")
+    add(
+        "--t2sql-report",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="write a .json, .md or .html report; may be repeated",
+    )
+    add(
+        "--t2sql-baseline",
+        metavar="FILE",
+        help="an earlier JSON report to compare with, or 'none'",
+    )
+    add("--t2sql-concurrency", type=_positive, metavar="N", help="app calls in flight per process")
+    add("--t2sql-sample", type=_positive, metavar="N", help="run a seeded sample of N cases")
+    add("--t2sql-frozen", action="store_true", help="never call the generator")
+    add("--t2sql-replay", action="store_true", help="call neither the generator nor the app")
+    add("--t2sql-refresh", action="store_true", help="ignore cached answers")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "t2sql: an item of a text-to-SQL suite")
+    if config.getoption("t2sql"):
+        from pytest_t2sql.session.start import start
+
+        start(config)
+    elif given := [name for name, value in vars(config.option).items() if _is_ours(name, value)]:
+        # Running on without the suites would be a green run that checked nothing.
+        raise pytest.UsageError(f"--{given[0].replace('_', '-')} needs --t2sql as well.")
+
+
+def _is_ours(name: str, value: object) -> bool:
+    return name.startswith("t2sql_") and bool(value)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, not {text!r}")
+    return int(text)
