@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
+from pytest_t2sql.core.errors import T2SQLError
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.result import Result, Row
@@ -64,6 +65,13 @@ class Database(ABC):
 
         Tables are filled in the order given. Rows that break a constraint raise QueryError.
         """
+
+    def grants(self) -> str:
+        """The server's own roles and privileges, as a script of GRANT statements."""
+        raise T2SQLError(
+            "roles can be read from a PostgreSQL server only."
+            " Write them under `roles`, or name a file of GRANT statements there."
+        )
 
     def renamed(self, renames: Renames) -> Database:
         """Like `copy_renamed`, but made once and closed with this database."""
