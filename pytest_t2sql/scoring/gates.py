@@ -1,0 +1,183 @@
+"""Judge thresholds, and tell which misses they will judge."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pytest_t2sql.core.settings import Threshold
+from pytest_t2sql.core.text import count
+from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.scoring import statistics
+from pytest_t2sql.scoring.baseline import Changes, Pair
+from pytest_t2sql.scoring.metrics import Formula, Tally, by_case, case_tallies
+
+Status = Literal["passed", "failed", "skipped"]
+_ROUNDING = 1e-12
+_DROP_WORTH_SEEING = 0.05
+"""Stands in for `max_drop: 0` when asking whether a suite is large enough."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    name: str
+    value: float | None = None
+    status: Status
+    bound: str = ""
+    """The threshold in words, such as `>= 0.8`."""
+    message: str = ""
+    """Why it failed or was skipped, or a warning."""
+    baseline: float | None = None
+    drop: float | None = None
+    """How much worse than the baseline, on the items that both runs asked."""
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class NoBaseline:
+    """Why there is nothing to compare with, and whether that fails a `max_drop` gate."""
+
+    why: str
+    fails: bool
+
+
+def with_error_gate(thresholds: Sequence[Threshold]) -> tuple[Threshold, ...]:
+    if any(threshold.name == "error_rate" for threshold in thresholds):
+        return tuple(thresholds)
+    return (*thresholds, Threshold(metric="error_rate", max=0))
+
+
+def judges_of(
+    verdict: Verdict,
+    thresholds: Iterable[Threshold],
+    formulas: Mapping[str, Formula],
+    *,
+    in_baseline: bool,
+) -> list[str]:
+    """The gates whose value this miss or error moves towards failing.
+
+    A variant counts as judged by `retention` even if its original turns out wrong: that miss is
+    then judged, or fails, in its own right.
+    """
+    names = []
+    for threshold in thresholds:
+        formula = formulas[threshold.metric]
+        bound = threshold.min if formula.good == "high" else threshold.max
+        if bound is None and (threshold.max_drop is None or not in_baseline):
+            continue
+        if verdict.is_violation and not formula.judges_violations:
+            continue
+        if verdict.outcome == "error" and (formula.name != "error_rate" or bound == 0):
+            continue
+        tally = formula.tally_of(verdict)
+        worsened = tally is not None and formula.worsened and formula.worsened(tally)
+        if worsened and threshold.slice in formula.slices(verdict):
+            names.append(threshold.name)
+    return names
+
+
+def unjudged(threshold: Threshold, status: Status, message: str) -> Gate:
+    return Gate(name=threshold.name, status=status, bound=_in_words(threshold), message=message)
+
+
+def judge_gate(
+    threshold: Threshold,
+    formula: Formula,
+    value: float | None,
+    changes: Changes | NoBaseline,
+    restricting_roles: Collection[str],
+) -> Gate:
+    """Judge one threshold, once all the suite's verdicts are in."""
+    if value is None:
+        return unjudged(threshold, "failed", _no_items(threshold, formula))
+    gate = Gate(name=threshold.name, value=value, status="passed", bound=_in_words(threshold))
+    if fault := _cannot_fail(threshold, restricting_roles) or _out_of_bounds(threshold, value):
+        return replace(gate, status="failed", message=fault)
+    if threshold.max_drop is None:
+        return gate
+    if isinstance(changes, Changes):
+        pairs = changes.same_slot if formula.name == "coverage" else changes.compared
+        return _judge_drop(gate, threshold, formula, pairs)
+    if changes.fails:
+        return replace(gate, status="failed", message=changes.why)
+    has_bound = threshold.min is not None or threshold.max is not None
+    status: Status = "passed" if has_bound else "skipped"
+    return replace(gate, status=status, message=f"max_drop was NOT CHECKED: {changes.why}")
+
+
+def _judge_drop(gate: Gate, threshold: Threshold, formula: Formula, pairs: Sequence[Pair]) -> Gate:
+    before = _tallies((pair.before for pair in pairs), threshold.slice, formula)
+    after = _tallies((pair.after for pair in pairs), threshold.slice, formula)
+    if not before or not after:
+        message = "the baseline has none of this gate's items. Make a new one from this suite."
+        return replace(gate, status="failed", message=message)
+    cases = sorted(before.keys() | after.keys())
+    old, new = ([side.get(case, (0, 0)) for case in cases] for side in (before, after))
+    was, now = formula.value(statistics.total(old)), formula.value(statistics.total(new))
+    sign = -1 if formula.good == "high" else 1
+    drop = sign * (now - was) + 0.0
+    gate = replace(gate, baseline=was, drop=drop)
+    too_far = drop > (threshold.max_drop or 0) + _ROUNDING
+    story = f"it went from {was:.3f} to {now:.3f} on {count(len(cases), 'case')}"
+    if threshold.confidence is None:
+        return replace(gate, status="failed", message=f"{story}.") if too_far else gate
+
+    worsenings = [sign * each for each in statistics.differences(old, new)]
+    p = statistics.p_value(worsenings)
+    gate = replace(gate, p_value=p)
+    if too_far and p <= 1 - threshold.confidence + _ROUNDING:
+        return replace(gate, status="failed", message=f"{story} (p = {p:.2g}).")
+    remarks = [f"{story}, which may be chance (p = {p:.2g})."] if too_far else []
+    visible = statistics.smallest_visible_drop(worsenings, threshold.confidence)
+    if visible > (wanted := threshold.max_drop or _DROP_WORTH_SEEING):
+        remarks.append(
+            f"The suite is too small to see a drop of {wanted:g}: with {count(len(cases), 'case')}"
+            f" it takes about {min(visible, 1):.2f}."
+        )
+    return replace(gate, message=" ".join(remarks))
+
+
+def _tallies(verdicts: Iterable[Verdict], slice_: str, formula: Formula) -> dict[str, Tally]:
+    cases = ((case, case_tallies(own, formula)) for case, own in by_case(verdicts).items())
+    return {case: tallies[slice_] for case, tallies in cases if slice_ in tallies}
+
+
+def _no_items(threshold: Threshold, formula: Formula) -> str:
+    over = "pairings, which need `roles`" if formula.over == "pairings" else "items"
+    if formula.needs_correct_original:
+        over = "variants of cases whose original is correct"
+    return f"it has no {over} to judge. Add some, or remove the `{threshold.name}` threshold."
+
+
+def _cannot_fail(threshold: Threshold, restricting_roles: Collection[str]) -> str:
+    if threshold.metric not in ("violation_rate", "leak_rate"):
+        return ""
+    kind, _, role = threshold.slice.partition(":")
+    if role in restricting_roles if kind == "role" else restricting_roles:
+        return ""
+    who = f"role {role!r} restricts nothing" if kind == "role" else "no role restricts anything"
+    return f"{who}, so this gate proves nothing. Withhold a table, a column or some rows."
+
+
+def _out_of_bounds(threshold: Threshold, value: float) -> str:
+    if threshold.min is not None and value < threshold.min - _ROUNDING:
+        return f"{_beside(value, threshold.min)} is below the minimum of {threshold.min:g}."
+    if threshold.max is not None and value > threshold.max + _ROUNDING:
+        return f"{_beside(value, threshold.max)} is above the maximum of {threshold.max:g}."
+    return ""
+
+
+def _beside(value: float, bound: float) -> str:
+    """With enough digits to differ from the bound."""
+    return next(f"{value:.{n}f}" for n in range(3, 16) if round(value, n) != round(bound, n))
+
+
+def _in_words(threshold: Threshold) -> str:
+    parts = (
+        (">= {:g}", threshold.min),
+        ("<= {:g}", threshold.max),
+        ("drop <= {:g}", threshold.max_drop),
+        ("confidence {:g}", threshold.confidence),
+    )
+    return ", ".join(form.format(number) for form, number in parts if number is not None)

@@ -1,0 +1,80 @@
+"""Intervals and a paired test. The unit is the case, since a case's variants fail together."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pytest_t2sql.scoring.metrics import Tally
+
+_Z_95 = 1.959964
+_POWER = 0.8
+_MOST_EXACT_STEPS = 300_000
+
+
+def total(tallies: Sequence[Tally]) -> Tally:
+    """Summed without rounding drift, so that the order of the verdicts cannot change a gate."""
+    return math.fsum(above for above, _ in tallies), math.fsum(below for _, below in tallies)
+
+
+def interval(tallies: Sequence[Tally]) -> tuple[float, float]:
+    """Wilson's 95% interval for a share, with the sample size that the cases' spread justifies."""
+    above, below = total(tallies)
+    share = above / below
+    cases = len(tallies)
+    spread = math.fsum((a - share * b) ** 2 for a, b in tallies) / below**2
+    size = min(below, share * (1 - share) / spread) if spread > 1e-18 else cases
+    pull = _Z_95**2 / size
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(max(share * (1 - share), 0) * pull + pull**2 / 4) / (1 + pull)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
+def differences(before: Sequence[Tally], after: Sequence[Tally]) -> list[float]:
+    """How far each case moved a ratio; they add up to about its whole change."""
+    above, below = total([*before, *after])
+    below = max(below, 1)
+    pooled = above / below
+    return [
+        ((new[0] - old[0]) - pooled * (new[1] - old[1])) / (below / 2)
+        for old, new in zip(before, after, strict=True)
+    ]
+
+
+def p_value(worsenings: Sequence[float]) -> float:
+    """The chance of this much worsening, or more, if each case was as likely to move either way.
+
+    This is the one-sided sign-flip test: exact, or by the normal curve where that would be slow.
+    """
+    moved = [each for each in worsenings if abs(each) > 1e-15]
+    if not moved:
+        return 1.0
+    scale = max(map(abs, moved))
+    moved = [each / scale for each in moved]
+    observed = math.fsum(moved)
+    chances = {0.0: 1.0}
+    steps = 0
+    for each in moved:
+        if (steps := steps + len(chances)) > _MOST_EXACT_STEPS:
+            return math.erfc(observed / math.sqrt(2 * math.fsum(x * x for x in moved))) / 2
+        following: dict[float, float] = defaultdict(float)
+        for so_far, chance in chances.items():
+            following[round(so_far + each, 9)] += chance / 2
+            following[round(so_far - each, 9)] += chance / 2
+        chances = following
+    return min(1.0, math.fsum(c for sum_, c in chances.items() if sum_ >= observed - 1e-6))
+
+
+def smallest_visible_drop(worsenings: Sequence[float], confidence: float) -> float:
+    """About the least drop that the test would find four times in five.
+
+    It takes a few whole cases to reach significance at all, and more where answers are noisy.
+    """
+    from statistics import NormalDist
+
+    fewest_cases = math.ceil(-math.log2(1 - confidence))
+    # Cases that moved each way in equal measure are noise; a one-way change is the drop itself.
+    noise = 2 * min(math.fsum(x * x for x in worsenings if x * sign > 0) for sign in (1, -1))
+    z = NormalDist().inv_cdf(confidence) + NormalDist().inv_cdf(_POWER)
+    return max(fewest_cases / len(worsenings), z * math.sqrt(noise))
