@@ -1,0 +1,206 @@
+"""One pass over a reply that parts its SQL from its prose, and drops its reasoning."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+from pytest_t2sql.apps.replies.fields import KEY, read_field
+from pytest_t2sql.apps.replies.statements import HEAD, Statement, read_statement
+from pytest_t2sql.apps.replies.tokens import END_TOKEN
+
+_REASONING = r"(?:\w{1,9}:)?(?:think|thinking|thoughts?|reasoning|scratchpad|analysis|reflection)"
+_OPENS = rf"(?i:[<\[◁]{_REASONING}[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>analysis)"
+_CLOSES = rf"(?i:[<\[◁]/{_REASONING}[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final)"
+_COMMENT = r"--(?!-)(?:(?!```).)*+|/\*(?:(?!\*/|```)[\s\S])*+(?:\*/)?"
+_EVENT = re.compile(
+    rf"(?P<reasoning>{_OPENS})|(?P<reasoned>{_CLOSES})|(?P<end>{END_TOKEN})"
+    rf"|(?P<fence>`{{3,}}+|~{{3,}}+)|(?P<comment>(?<![^\n])[ \t]*+(?:{_COMMENT}))"
+    rf"|(?P<key>{KEY})|(?P<head>{HEAD})"
+)
+_AFTER_REASONING = re.compile(rf"{_CLOSES}|(?i:<(?:final_)?answer>)")
+_NEXT_STATEMENT = re.compile(rf"(?:[\s;]++|{_COMMENT})*+(?={HEAD})")
+_TABLE_DEFINITION = re.compile(r"create\s+table\s+(?:if not exists\s+)?[^\s(]+\s*\(", re.I)
+_SAMPLE_ROWS = re.compile(r"insert\s|create\s+(?:unique\s+)?index\s", re.I)
+_LANGUAGE = re.compile(r"[\w+-]{1,20}")
+_PROGRAMS = frozenset({"python", "py", "javascript", "js", "java", "bash", "sh", "shell"})
+_PROSE = frozenset({"text", "markdown", "md"})
+_QUOTATION = re.compile(r"""(?:(?:"{3}|'{3})\s*|["'“]|(?<!`)`|(?<![^\s])\*\*)\Z""")
+_SET_APART = re.compile(r"(?:(?:\A|\n)[ \t]*(?i:sql\w*)?|[:：>\]][* \t]*|```\w*[ ]*)\Z")
+_NEAR = 300
+"""How much of the text before a statement says what the statement is there for."""
+_DEEPEST = 4
+"""How often JSON may be nested in a JSON string."""
+
+
+class Standing(IntEnum):
+    """How surely a piece of SQL is meant as the answer."""
+
+    SCHEMA = 0
+    FRAGMENT = 1
+    IN_SENTENCE = 2
+    SET_APART = 3
+    NAMED = 4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    sql: str
+    standing: Standing
+    lead: str
+    """The prose just before it."""
+
+
+@dataclass
+class Contents:
+    candidates: list[Candidate] = field(default_factory=list)
+    prose: list[str] = field(default_factory=list)
+    flagged: bool = False
+    """A JSON field says that the reply is a refusal."""
+
+
+def scan(text: str, dialect: str, depth: int = 0) -> Contents:
+    return _Scanner(text, dialect, depth).scan()
+
+
+class _Scanner:
+    """Each handler takes a match of _EVENT, and returns the position at which to go on."""
+
+    def __init__(self, text: str, dialect: str, depth: int) -> None:
+        self._text = text
+        self._dialect = dialect
+        self._depth = depth
+        self._found = Contents()
+        self._prose_start = 0
+        self._language: str | None = None
+        """The open fence's language; None outside a fence."""
+        self._indent = 0
+        self._comments = (0, -1)
+        """The span of the latest run of comment lines."""
+
+    def scan(self) -> Contents:
+        handlers = {
+            "reasoning": self._skip_reasoning,
+            "reasoned": self._forget,
+            "end": self._end_turn,
+            "fence": self._toggle_fence,
+            "comment": self._note_comment,
+            "key": self._read_field,
+            "head": self._read_sql,
+        }
+        position = 0
+        while event := _EVENT.search(self._text, position):
+            position = handlers[event.lastgroup or ""](event)
+        self._cut(len(self._text), len(self._text))
+        return self._found
+
+    def _cut(self, start: int, end: int) -> int:
+        """Leave this span out of the prose."""
+        self._found.prose.append(self._text[self._prose_start : start])
+        self._prose_start = end
+        return end
+
+    def _skip_reasoning(self, event: re.Match[str]) -> int:
+        close = _AFTER_REASONING.search(self._text, event.end())
+        return self._cut(event.start(), close.end() if close else len(self._text))
+
+    def _forget(self, event: re.Match[str]) -> int:
+        """A chat template opened the reasoning, so all text so far was a draft."""
+        self._found, self._language, self._prose_start = Contents(), None, event.end()
+        return event.end()
+
+    def _end_turn(self, event: re.Match[str]) -> int:
+        """After an answer, whatever follows is a turn that the model made up."""
+        return self._cut(event.start(), len(self._text) if self._found.candidates else event.end())
+
+    def _toggle_fence(self, event: re.Match[str]) -> int:
+        if self._language is None:
+            language = _LANGUAGE.match(self._text, event.end())
+            self._language = language[0].lower() if language else ""
+            _, _, line = self._before(event.start()).rpartition("\n")
+            self._indent = 0 if line.strip(" \t-*.0123456789") else len(line)
+        else:
+            self._language = None
+        return event.end()
+
+    def _note_comment(self, event: re.Match[str]) -> int:
+        self._comments = (self._with_comments(event.start()), event.end())
+        return event.end()
+
+    def _with_comments(self, position: int) -> int:
+        """The start of the comments that stand right before a position."""
+        start, end = self._comments
+        adjoins = end >= 0 and position - end < _NEAR and not self._text[end:position].strip()
+        return start if adjoins else position
+
+    def _read_field(self, event: re.Match[str]) -> int:
+        value = read_field(self._text, event[0], event.end())
+        self._cut(event.start(), value.end)
+        self._found.flagged |= value.refuses
+        if value.text and value.role not in ("ignored", "status") and self._depth < _DEEPEST:
+            inner = scan(value.text, self._dialect, self._depth + 1)
+            self._found.prose += inner.prose
+            self._found.flagged |= inner.flagged
+            if value.role == "sql":
+                self._found.candidates += map(_named, inner.candidates)
+            elif value.role != "remark":
+                self._found.candidates += inner.candidates
+        return value.end
+
+    def _read_sql(self, event: re.Match[str]) -> int:
+        before = self._before(event.start())
+        quotation = _QUOTATION.search(before[-20:])
+        opener = quotation[0].strip() if quotation else ""
+        apart = _SET_APART.search(before.removesuffix(opener)[-60:]) is not None
+        if not (apart or opener or event[0].lstrip("( \n")[:4].isupper()):
+            return event.end()
+        statements = self._statements(event.start(), opener.replace("“", "”"))
+        if whole := [statement for statement in statements if statement.is_sql]:
+            self._add(whole, apart and self._language not in _PROGRAMS)
+        return statements[-1].after
+
+    def _statements(self, start: int, closer: str) -> list[Statement]:
+        """The statement at `start`, and those that follow it with no prose between."""
+        fenced = self._language is not None and self._language not in _PROGRAMS | _PROSE
+        statements = []
+        while True:
+            last = read_statement(self._text, start, self._dialect, fenced=fenced, closer=closer)
+            statements.append(last)
+            goes_on = last.is_sql and last.ending == "semicolon"
+            if not (goes_on and (gap := _NEXT_STATEMENT.match(self._text, last.after))):
+                return statements
+            start = gap.end()
+
+    def _add(self, statements: list[Statement], apart: bool) -> None:
+        asked = self._without_schema(statements)
+        first, last = (asked or statements)[0], statements[-1]
+        start = max(self._with_comments(first.start), self._prose_start)
+        if not asked:
+            standing = Standing.SCHEMA
+        elif all(statement.is_fragment for statement in asked):
+            standing = Standing.FRAGMENT
+        else:
+            standing = Standing.SET_APART if apart else Standing.IN_SENTENCE
+        sql = self._text[start : last.end].strip()
+        if self._language is not None and self._indent:
+            sql = re.sub(rf"\n[ \t]{{1,{self._indent}}}", "\n", sql)
+        self._cut(min(start, statements[0].start), last.after)
+        self._found.candidates.append(Candidate(sql, standing, self._found.prose[-1][-_NEAR:]))
+
+    def _without_schema(self, statements: list[Statement]) -> list[Statement]:
+        """Drop the tables, with their sample rows, that the model repeats before its answer."""
+        for index, statement in enumerate(statements):
+            sql = self._text[statement.start : statement.end]
+            is_sample = 0 < index < len(statements) - 1 and _SAMPLE_ROWS.match(sql)
+            if not (is_sample or _TABLE_DEFINITION.match(sql[:_NEAR])):
+                return statements[index:]
+        return []
+
+    def _before(self, position: int) -> str:
+        return self._text[max(position - _NEAR, self._prose_start) : position]
+
+
+def _named(candidate: Candidate) -> Candidate:
+    apart = candidate.standing is Standing.SET_APART
+    return replace(candidate, standing=Standing.NAMED) if apart else candidate

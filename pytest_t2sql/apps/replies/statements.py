@@ -1,0 +1,220 @@
+"""Where a statement starts in free text, where it ends, and whether it is SQL at all."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_t2sql.apps.replies.tokens import DANGLING, KEYWORDS, Token, tokens
+
+_NAME = r"""(?:[\w.$]|"[^"\n]{1,128}"|`[^`\n]{1,128}`|\[[^\]\n]{1,128}\]){1,200}+"""
+_GAP = r"(?:\s{1,200}+|--[^\n]{0,200}+\n){1,9}+"
+_OBJECT = "table|view|index|trigger|schema|database|function|procedure|sequence|role|user"
+_ENDS = r"(?=[ ]?(?:;|\n?```|\Z))"
+HEAD = rf"""(?ix: (?:\(\s{{0,40}}+){{0,8}}+ \b (?:explain\s(?:query\splan\s|analy[sz]e\s)?)? (?:
+      (?:select|selec|selct|slect|seelct|selet|selcet)\b(?![-:,.])
+    | with{_GAP}(?:recursive{_GAP})?{_NAME}\s?(?:\([^()]{{1,999}}+\))?\s{{0,40}}
+        (?:as\s{{0,40}}(?:not\s)?(?:materialized\s?)?\(|\(\s{{0,40}}select\b)
+    | (?:insert(?:\sor\s\w{{1,9}}|\signore)?|replace|merge){_GAP}into{_GAP}{_NAME}
+    | update{_GAP}(?:or\s\w{{1,9}}\s)?{_NAME}(?:\sas)?(?:\s\w{{1,64}})?{_GAP}
+        (?:set{_GAP}(?:\(|{_NAME}\s?=)|(?:inner\s|left\s)?join\b)
+    | delete(?:\s\w{{1,64}})?{_GAP}from{_GAP}{_NAME}
+    | (?:create|drop|alter)\s(?:(?:or\sreplace|temp|temporary|unique|materialized|virtual)\s){{0,2}}
+        (?:{_OBJECT}){_GAP}{_NAME}
+    | (?:grant|revoke)\s(?:all|select|insert|update|delete)\b[^\n;]{{0,200}}?\son\s{_NAME}
+        (?:\s{_NAME})?\s(?:to|from)\s{_NAME}{_ENDS}
+    | truncate\s(?:table\s{_NAME}|{_NAME}{_ENDS}) | pragma\s{_NAME}(?:\s?[(=]|{_ENDS})
+    | attach\s(?:database\s)?' | vacuum(?:\sinto\s'|{_ENDS}) | copy\s(?:\(|{_NAME}\s(?:to|from)\s')
+    | show\s(?:tables|databases|grants|columns\sfrom\s{_NAME}){_ENDS}
+    | (?-i:(?:DESCRIBE|SUMMARIZE|TABLE)\s{_NAME}{_ENDS} | CALL\s{_NAME}\( | VALUES\s?\()
+    | (?:(?:begin|start)(?:\stransaction)?|commit|rollback|use\s{_NAME})(?=;)
+    | (?:set\s{_NAME}\s?(?:=|to\s)|set\srole\s|declare\s@)[^;\n]{{1,200}}+(?=;)
+))"""
+"""How statements begin. Every repeat is bounded, so a search with it stays linear."""
+
+_ENGLISH = """
+    the this that these those you your yours our they their them cannot are was were would should
+    could which please sorry because but however have has been will does here there it its so
+"""
+_PROSE_WORDS = frozenset(_ENGLISH.split())
+_CONNECTIVES = DANGLING | {"to", "for", "if", "—", "–"}
+_LONGEST_RUN = 5
+"""More names in a row than this are prose. `name FORM products p WHER` is a query with typos."""
+_MAIN_VERBS = frozenset({"select", "insert", "update", "delete", "merge", "values", "from"})
+_VALUES = frozenset({"null", "true", "false", "current_date", "current_time", "current_timestamp"})
+_NOT_SQL_LINE = re.compile(r"[-*•|#]+ |\*\*|\d+[.)] |={3}|-{3}|<\w+>|\w[\w ]{0,30}:(?!:)")
+_SENTENCE_MARK = re.compile(r"[.:!](?=\s|\Z)|[。：？！]|(?<=\w)\?")
+
+Ending = Literal["semicolon", "markup", "line", "prose", "text"]
+
+
+@dataclass(frozen=True)
+class Statement:
+    start: int
+    end: int
+    """Before its semicolon."""
+    after: int
+    """Where reading goes on."""
+    ending: Ending
+    is_sql: bool
+    """False for a sentence that starts like SQL, and for SQL that was cut off."""
+    is_fragment: bool
+    """A SELECT without a FROM."""
+
+
+def read_statement(text: str, start: int, dialect: str, *, fenced: bool, closer: str) -> Statement:
+    """Read from a match of HEAD. `closer` ends the quotation that it stands in, if any."""
+    reader = _Reader(text, fenced, closer)
+    ending, after = reader.read(start, dialect)
+    code = [token for token in reader.kept if token.kind != "comment"]
+    if not code:
+        return Statement(start, start, start + 1, ending, is_sql=False, is_fragment=True)
+    end = reader.kept[-1].end
+    if code[-1].kind == "unclosed" and code[-1].text.rstrip().endswith(";"):
+        ending, end = "semicolon", text.rindex(";", start, end)
+    keys = {token.key for token in code}
+    fragment = code[0].key.startswith(("se", "sl")) and not keys & {"from", "form", "set"}
+    is_sql = _is_sql(code, ending, fragment, fenced)
+    return Statement(start, end, after or end, ending, is_sql, fragment)
+
+
+def _is_sql(code: list[Token], ending: Ending, fragment: bool, fenced: bool) -> bool:
+    if len(code) == 1:
+        return ending == "semicolon" and not fragment
+    if ending == "semicolon" or (fenced and ending == "markup"):
+        return True
+    if fragment and (ending == "prose" or _is_only_names(code[1:])):
+        return False
+    if ending == "prose" and not code[0].text.isupper():
+        return not code[0].text.istitle() and any(token.key in "=<>*(" for token in code)
+    return ending == "markup" or not _is_cut_off(code)
+
+
+def _is_only_names(code: list[Token]) -> bool:
+    return all(t.key in ",." or (t.kind == "word" and t.key not in _VALUES) for t in code)
+
+
+def _is_cut_off(code: list[Token]) -> bool:
+    depth = 0
+    has_body = code[0].key != "with"
+    for token in code:
+        has_body = has_body or (depth == 0 and token.key in _MAIN_VERBS)
+        depth += (token.key == "(") - (token.key == ")")
+    last = code[-1]
+    dangles = last.key in DANGLING and last.key not in ("all", "values")
+    return depth > 0 or not has_body or dangles or last.kind == "unclosed"
+
+
+class _Reader:
+    """Keeps a statement's tokens until something shows that it is over."""
+
+    def __init__(self, text: str, fenced: bool, closer: str) -> None:
+        self.kept: list[Token] = []
+        self._text = text
+        self._fenced = fenced
+        self._closer = closer
+        self._previous: Token | None = None
+        self._depth = 0
+        self._line = 0
+        """The index in `kept` of this line's first token."""
+        self._run = 0
+        self._has_from = False
+
+    def read(self, start: int, dialect: str) -> tuple[Ending, int | None]:
+        for token in tokens(self._text, start, dialect):
+            if token.key == ";":
+                return "semicolon", token.end
+            if token.kind == "markup":
+                return "markup", token.start
+            if self._closes_quotation(token):
+                return "markup", token.start + len(self._closer)
+            if "\n" in token.gap:
+                if not self._continues(token):
+                    return "line", None
+                self._line, self._run = len(self.kept), 0
+            if self._is_prose(token):
+                return self._drop_prose(token), None
+            self._keep(token)
+        return "text", None
+
+    def _keep(self, token: Token) -> None:
+        self.kept.append(token)
+        if token.kind != "comment":
+            self._previous = token
+            self._depth += (token.key == "(") - (token.key == ")")
+            self._has_from = self._has_from or token.key == "from"
+            self._run = self._run + 1 if _is_name(token) else 0
+
+    @property
+    def _wants_more(self) -> bool:
+        return self._previous is None or self._previous.key in DANGLING
+
+    def _closes_quotation(self, token: Token) -> bool:
+        if not self._closer or not self._text.startswith(self._closer, token.start):
+            return False
+        if token.kind != "quoted" or len(self._closer) > 1:
+            return True
+        # The same mark may open a string or a name inside the quotation.
+        return not (self._wants_more or (token.gap and token.text[1].isalnum())) or (
+            token.text[1].isspace() and not token.gap
+        )
+
+    def _continues(self, token: Token) -> bool:
+        """Whether the line that starts with this token is part of the statement."""
+        if self._wants_more or self._depth > 0:
+            return True
+        after_blank, indented = token.gap.count("\n") > 1, not token.gap.endswith("\n")
+        first = self.kept[0]
+        if token.key == "select" and first.key == "select" and not self._fenced:
+            return False
+        if self._fenced and not (after_blank and token.text.istitle()):
+            return True
+        if not indented and _NOT_SQL_LINE.match(self._text, token.start):
+            return False
+        if token.kind == "comment" or token.key in ",)":
+            return True
+        if token.key in KEYWORDS:
+            return not (after_blank and token.text.istitle()) or first.text.istitle()
+        if after_blank:
+            return False
+        return indented or not self._has_from or token.kind != "word" or token.text.islower()
+
+    def _is_prose(self, token: Token) -> bool:
+        previous = self._previous
+        if previous is None or (self._fenced and (self._has_from or self._line)):
+            return False
+        if token.kind == "sign":
+            # `T1.` is an alias whose column was cut off, or stands after a space.
+            is_alias = token.key == "." and previous.kind == "word" and len(previous.key) < 3
+            is_code = self._depth > 0 or is_alias or token.key == previous.key
+            return not is_code and _SENTENCE_MARK.match(self._text, token.start) is not None
+        if token.kind != "word":
+            return token.kind == "contraction"
+        if self._run >= _LONGEST_RUN and _is_name(token):
+            return True
+        if token.key in _PROSE_WORDS and self._run and len(token.key) > 2:
+            return True
+        return previous.key in _PROSE_WORDS and self._run > 0 and _is_name(token)
+
+    def _drop_prose(self, token: Token) -> Ending:
+        """Give back the words that belong to the sentence in which `token` stands."""
+        opener = self.kept[self._line] if self._line < len(self.kept) else token
+        same_case = opener.text.isupper() == self.kept[0].text.isupper()
+        is_clause = opener.key in KEYWORDS and same_case and not opener.text.istitle()
+        if self._line and not is_clause and (token.kind != "sign" or opener.text.istitle()):
+            del self.kept[self._line :]
+            return "line"
+        while token.kind != "sign" and len(self.kept) > 1 and self._ends_in_prose():
+            self.kept.pop()
+        return "prose"
+
+    def _ends_in_prose(self) -> bool:
+        before, last = self.kept[-2:]
+        if last.key in _CONNECTIVES or last.key in _PROSE_WORDS:
+            return True
+        return _is_name(last) and before.key not in DANGLING
+
+
+def _is_name(token: Token) -> bool:
+    return token.kind == "word" and token.key not in KEYWORDS
