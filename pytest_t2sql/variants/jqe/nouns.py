@@ -1,0 +1,100 @@
+"""English names for tables and columns."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from pytest_t2sql.core.names import words
+from pytest_t2sql.core.schema import Schema, Table
+
+_ONLY_WORDS = re.compile(r"[^\W\d_][\w -]*")
+# A name with one of these is no noun for a row: "has pet", "cars data".
+_NOT_A_THING = frozenset(
+    "and arrange by contents data details dim fact for has have history in info information is "
+    "likes list log map of on per ref staff stats tbl to with xref".split()
+)
+_INVARIABLE = frozenset({"series", "species", "news", "aircraft", "equipment"})
+_IRREGULAR = {"person": "people", "child": "children", "man": "men", "woman": "women"}
+_KEEP_THEIR_E = ("movies", "cookies", "calories", "caches", "houses", "causes", "excuses")
+
+
+@dataclass(frozen=True)
+class Noun:
+    one: str
+    many: str
+
+    @property
+    def with_article(self) -> str:
+        vowel = re.match(r'"?(?!u[sn][aeiou]|ut[ei]|eu|one)([aeiou]|hour)', self.one, re.I)
+        return f"{'an' if vowel else 'a'} {self.one}"
+
+
+class Nouns:
+    """Names each table so that no other table of the schema could be meant."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._plain = {table.key: _noun(table.name) for table in schema.tables}
+        self._uses = Counter(self._plain.values())
+
+    def __getitem__(self, table: Table) -> Noun:
+        noun = self._plain[table.key]
+        return noun if self._uses[noun] == 1 else _records(f'"{table.key}"')
+
+
+def label(table: Table, column: str) -> str:
+    """A column's name in words, or as it is written where words would not single it out."""
+    plain = _spoken(column)
+    twins = sum(_spoken(other.name) == plain for other in table.columns) > 1
+    parts = plain.split()
+    # "Whose name is..." may mean the first name or the full name; "whose is male is" is no English.
+    within = any(set(parts) < set(_spoken(other.name).split()) for other in table.columns)
+    clause = {parts[0], parts[-1]} & {"is", "has", "if", "by", "from", "to", "on", "at", "in", "of"}
+    return f'"{column}" value' if twins or within or clause or plain.startswith('"') else plain
+
+
+def _spoken(name: str) -> str:
+    if not _ONLY_WORDS.fullmatch(name):
+        return f'"{name}"'
+    parts = words(name)
+    keep_acronyms = name != name.upper()
+    return " ".join(w if keep_acronyms and w[1:].isupper() else w.lower() for w in parts)
+
+
+def _noun(name: str) -> Noun:
+    spoken = _spoken(name)
+    *first, last = spoken.split(" ")
+    if not (last.isascii() and last.isalpha() and last.islower()):
+        return _records(spoken)
+    if _NOT_A_THING.intersection([*first, last]) or last.endswith(("ing", "ed")):
+        return _records(spoken)
+    one = _singular(last)
+    return Noun(" ".join([*first, one]), " ".join([*first, last if one != last else _plural(one)]))
+
+
+def _records(name: str) -> Noun:
+    return Noun(f"{name} record", f"{name} records")
+
+
+def _singular(word: str) -> str:
+    for one, many in _IRREGULAR.items():
+        if word == many:
+            return one
+    if word in _INVARIABLE or not word.endswith("s") or word.endswith(("ss", "us", "is")):
+        return word
+    if word.endswith(_KEEP_THEIR_E):
+        return word[:-1]
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "uses", "xes", "ches", "shes")) else word[:-1]
+
+
+def _plural(word: str) -> str:
+    if word in _INVARIABLE or word in _IRREGULAR:
+        return _IRREGULAR.get(word, word)
+    if re.search("[^aeiou]y$", word):
+        return word[:-1] + "ies"
+    if word.endswith("is"):
+        return word[:-2] + "es"
+    return word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")

@@ -1,0 +1,167 @@
+"""Find one case's expansions, by trying the best candidates first."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.result import Result
+from pytest_t2sql.core.seeds import chance
+from pytest_t2sql.core.text import listing
+from pytest_t2sql.core.variant import Skip
+from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.jqe.anchors import Anchors
+from pytest_t2sql.variants.jqe.candidates import Candidate, candidates
+from pytest_t2sql.variants.jqe.graph import JoinGraph, Shape, read_query
+from pytest_t2sql.variants.jqe.links import Link, SchemaGraph
+from pytest_t2sql.variants.jqe.options import JqeOptions
+from pytest_t2sql.variants.jqe.query import Query, compares_rows
+from pytest_t2sql.variants.jqe.step import Addition, Count, Expansion, Show, Step
+from pytest_t2sql.variants.jqe.trials import Gold, NoExpansionError, State, Trials
+from pytest_t2sql.variants.jqe.values import Sample, columns_to_show, conditions
+
+# These bound the queries that one case can cost, however large the schema is.
+_CANDIDATES_PER_SLOT = 12
+_CONDITIONS_PER_CANDIDATE = 6
+_COLUMNS_PER_CANDIDATE = 2
+
+
+class Search:
+    """Gives a case's expansions one at a time, each with a result unlike those before it.
+
+    Shapes that are not `known` come first, and only those that are `wanted` are given.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        context: Context,
+        options: JqeOptions,
+        known: Container[Shape],
+        wanted: Callable[[Shape], bool] = lambda shape: True,
+    ) -> None:
+        self._case = case
+        self._schema = context.schema
+        self._graph = SchemaGraph.of(context)
+        self._seed = (context.seed, case.id)
+        self._options = options
+        self._known = known
+        self._wanted = wanted
+        self._trials = Trials(context, case.compare)
+        self._faults: set[str] = set()
+        self._given: list[Result] = []
+        self._ended: Skip | None = None
+
+    def rank(self) -> tuple[int, ...]:
+        """That of the best candidate, found without a query. Lower is better."""
+        query = read_query(self._case.golds[0], self._schema)
+        found = self._candidates(Anchors(query)) if query else []
+        return found[0].rank if found else ()
+
+    def next(self) -> Expansion | Skip:
+        if self._ended is None:
+            try:
+                return next(self._expansions)
+            except NoExpansionError as reason:
+                self._ended = Skip(str(reason))
+        return self._ended
+
+    @cached_property
+    def _expansions(self) -> Iterator[Expansion]:
+        start = self._trials.start(self._case.golds)
+        for first in self._extend(start):
+            state = self._deepen(first)
+            shape = JoinGraph(state.golds[0].query).shape()
+            if self._admits(shape):
+                self._given += [gold.result for gold in state.golds]
+                yield Expansion(state.steps, tuple(gold.sql for gold in state.golds), shape)
+        raise NoExpansionError(self._why_no_more(start.golds[0].query))
+
+    def _deepen(self, state: State) -> State:
+        if len(state.steps) < self._options.depth and (deeper := next(self._extend(state), None)):
+            return self._deepen(deeper)
+        return state
+
+    def _extend(self, state: State) -> Iterator[State]:
+        """The valid next steps: one for each candidate, then a second for each, and so on."""
+        anchors = Anchors(state.golds[0].query, state.added)
+        found = self._candidates(anchors)
+        if len(state.steps) + 1 == self._options.depth:
+            found = [candidate for candidate in found if self._admits(candidate.shape)]
+        best = found[: _CANDIDATES_PER_SLOT * self._options.per_case]
+        waiting = deque(self._steps(state, anchors, candidate.links) for candidate in best)
+        while waiting:
+            steps = waiting.popleft()
+            if following := next(steps, None):
+                waiting.append(steps)
+                yield following
+
+    def _candidates(self, anchors: Anchors) -> list[Candidate]:
+        return candidates(anchors, self._graph, self._options.ranking, self._known, self._seed)
+
+    def _admits(self, shape: Shape) -> bool:
+        wanted = self._wanted(shape)
+        if not wanted:
+            self._faults.add("has a shape that per_shape has enough of")
+        return wanted
+
+    def _steps(self, state: State, anchors: Anchors, links: tuple[Link, ...]) -> Iterator[State]:
+        for addition in self._additions(state.golds[0], anchors, links):
+            outcome = self._trials.attempt(state, Step(links, addition), self._given)
+            if isinstance(outcome, str):
+                self._faults.add(outcome)
+            else:
+                yield outcome
+
+    def _additions(self, gold: Gold, anchors: Anchors, links: Sequence[Link]) -> list[Addition]:
+        """What the new table could be needed for, in the order to try."""
+        places = [] if _is_lookup(gold) else anchors.places(links)
+        row = anchors.row_source(links)
+        if not (places or row):
+            self._faults.add("finds no rows or changes nothing")
+            return []
+        sample = self._trials.sample(gold.query, links, [row] if row else places[0])
+        filters: list[Addition] = []
+        if places:
+            plain = anchors.filter(links)
+            tests = conditions(sample)[:_CONDITIONS_PER_CANDIDATE]
+            filters = [*(replace(plain, condition=test) for test in tests), plain]
+        columns = _new_columns(links[0], sample) if row else []
+        # A suite should test both ways of needing a table.
+        column_first = links[0].to_one and chance(self._seed, links[0].end.key) < 0.5
+        return columns + filters if column_first else filters + columns
+
+    def _why_no_more(self, query: Query) -> str:
+        if self._given:
+            return "the case has no further expansion with a result of its own"
+        if self._faults:
+            return f"every join that was tried {listing(sorted(self._faults), 'or')}"
+        read = {s.table.key: s.table for s in query.occurrences if s.table}
+        if any(link.end.key not in read for t in read.values() for link in self._graph.links(t)):
+            return "no join can be added so that the question has only one reading"
+        return (
+            "no foreign key leads from the gold's tables to another table"
+            " (the suite's foreign_keys can add keys that the database does not declare)"
+        )
+
+
+def _is_lookup(gold: Gold) -> bool:
+    """Whether the gold fetches a single row, which a filter could only keep or drop."""
+    select, *others = gold.query.selects
+    return len(gold.result.rows) == 1 and not others and not compares_rows(select)
+
+
+def _new_columns(link: Link, sample: Sample) -> list[Addition]:
+    if not link.to_one:
+        return [Count()] if link.kind == "child" else []
+    columns = (link.start.column(name) for name in link.start_columns)
+    required = link.kind == "parent" and all(c and not c.nullable for c in columns)
+    # A required key may still dangle, where the engine does not enforce it.
+    return [
+        Show(name, optional)
+        for optional in ((False, True) if required else (True,))
+        for name in columns_to_show(sample)[:_COLUMNS_PER_CANDIDATE]
+    ]
