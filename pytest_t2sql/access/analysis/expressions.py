@@ -1,0 +1,213 @@
+"""Read expressions: their columns, stars, function calls and subqueries."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sqlglot import exp
+
+from pytest_t2sql.access.analysis import builtins
+from pytest_t2sql.access.analysis.dialects import rules_for
+from pytest_t2sql.access.analysis.findings import Findings
+from pytest_t2sql.access.analysis.names import Names
+from pytest_t2sql.access.analysis.scopes import Field, Relation, Scope, Source
+from pytest_t2sql.core.schema import Schema
+
+QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot, exp.Summarize)
+_UNIT_FIRST = ("timestampdiff", "timestampadd", "get_format")
+# Patterns that mean the same to Python as to DuckDB, and that cannot backtrack for long.
+_PLAIN_PATTERN = re.compile(r"(?!(.*[*+]){4})(?!.*\)[*+])[\w ^$|.*+()]{0,200}")
+
+
+class ExpressionReader(ABC):
+    def __init__(self, sql: str, schema: Schema, found: Findings) -> None:
+        self.sql = sql
+        self.schema = schema
+        self.found = found
+        self.rules = rules_for(schema.dialect)
+        self.engine = self.rules.engine
+        self.names = Names(schema, self.rules, found)
+
+    @abstractmethod
+    def query(self, node: exp.Expr, scope: Scope) -> Source:
+        """Read a query, and return its result's columns."""
+
+    @abstractmethod
+    def table(self, node: exp.Table, scope: Scope) -> Source:
+        """Read a reference to a table, a view or a CTE."""
+
+    def expression(self, node: object, scope: Scope) -> None:
+        """Read a node, or a list of them. A long chain of operators costs no recursion."""
+        stack = list(reversed(nodes(node)))
+        while stack:
+            stack += reversed(list(self._step(stack.pop(), scope)))
+
+    def rest(self, node: exp.Expr, scope: Scope, *done: str) -> None:
+        """Read every part of a node but those named, so that no rare clause goes unread."""
+        for key, value in node.args.items():
+            if key not in done:
+                self.expression(value, scope)
+
+    def star(self, node: exp.Expr, scope: Scope) -> Source:
+        """Read `*` or `t.*`, with DuckDB's EXCLUDE, REPLACE and RENAME."""
+        relation, star = scope.relation, node
+        if isinstance(node, exp.Column):
+            star, qualifier = node.this, node.parts[:-1]
+            levels = self.names.sources(qualifier, scope)
+            if not levels:
+                self.names.column(qualifier, scope)  # a struct's members
+                return Source(open=True)
+            relation = sum(map(Relation.of, levels[0]), Relation())
+        written = self.rules.written
+        left_out = [f for c in nodes(star.args.get("except_")) for f in self._of(c, relation)]
+        replaced = {written(alias.args["alias"]) for alias in nodes(star.args.get("replace"))}
+        renamed = {
+            field: written(alias.args["alias"])
+            for alias in nodes(star.args.get("rename"))
+            for field in self._of(alias.this, relation)
+        }
+        fields = [field for field in relation.fields if field not in left_out]
+        self.found.read(field for field in fields if field.name not in replaced)
+        self.expression(star.args.get("replace"), scope)
+        return Source("", tuple(Field(renamed.get(f, f.name)) for f in fields), relation.open)
+
+    def function(self, name: str, namespace: str = "") -> None:
+        if builtins.is_privileged(name):
+            self.found.forbid(f"EXECUTE {name}")
+        elif namespace not in ("", "pg_catalog") or not builtins.is_harmless(name, self.engine):
+            shown = f"{namespace}.{name}" if namespace else name
+            self.found.give_up(f"what the function {shown}() reads is not known")
+
+    def _of(self, column: exp.Expr, relation: Relation) -> list[Field]:
+        fields = relation.fields
+        if owner := column.args.get("table"):
+            name = self.rules.relation(owner)
+            fields = tuple(f for s in relation.sources if s.name == name for f in s.fields)
+        return [field for field in fields if field.name == self.rules.stored(column.name)]
+
+    def _step(self, node: exp.Expr, scope: Scope) -> Iterable[exp.Expr]:
+        """Read one node, and return those of its children that are still to be read."""
+        if isinstance(node, exp.Column | exp.Star | exp.Columns | exp.PositionalColumn):
+            self._reference(node, scope)
+        elif isinstance(node, QUERIES):
+            self.query(node, scope)
+        elif isinstance(node, exp.Anonymous):
+            return self._call(node, scope)
+        elif isinstance(node, exp.Dot):
+            return self._dot(node, scope)
+        elif isinstance(node, exp.Lambda | exp.Comprehension):
+            self._lambda(node, scope)
+        elif isinstance(node, exp.In) and node.args.get("field") and self.engine == "sqlite":
+            self._in_table(node.args["field"], scope)
+            return [node.this]
+        elif isinstance(node, exp.Collate):
+            return [node.this]
+        elif isinstance(node, exp.Table | exp.Command | exp.DML | exp.NextValueFor):
+            self.found.give_up(f"cannot analyse {node.key.upper()} inside an expression")
+        else:
+            if isinstance(node, exp.Func) and builtins.is_privileged(node.sql_name().lower()):
+                self.function(node.sql_name().lower())
+            return node.iter_expressions()
+        return ()
+
+    def _reference(self, node: exp.Expr, scope: Scope) -> None:
+        if isinstance(node, exp.Columns):
+            self._columns(node.this, scope)
+        elif isinstance(node, exp.PositionalColumn):
+            fields = [field for source in scope.relation.sources for field in source.fields]
+            position = int(node.name)
+            self.found.read(fields if scope.relation.open else fields[position - 1 : position])
+        elif isinstance(node, exp.Column) and not node.is_star:
+            self.names.column(node.parts, scope, or_text=self._may_be_text(node))
+        elif not _counts_rows(node):
+            self.star(node, scope)
+
+    def _may_be_text(self, node: exp.Column) -> bool:
+        start = node.this.meta.get("start")
+        is_double_quoted = start is not None and self.sql[start] == '"'
+        return self.engine == "sqlite" and not node.table and is_double_quoted
+
+    def _columns(self, chooser: exp.Expr, scope: Scope) -> None:
+        """DuckDB's COLUMNS(). A choice that is not plain is charged with every column."""
+        fields = scope.relation.fields
+        if chooser.is_star:
+            self.star(chooser, scope)
+        elif chooser.is_string and _PLAIN_PATTERN.fullmatch(chooser.name):
+            self.found.read(
+                field
+                for field in fields
+                if field.origin
+                and any(re.search(chooser.name, n, re.I) for n in (field.name, field.origin[1]))
+            )
+        elif isinstance(chooser, exp.Array) and all(e.is_string for e in chooser.expressions):
+            chosen = {self.rules.stored(name.name) for name in chooser.expressions}
+            self.found.read(field for field in fields if field.name in chosen)
+        else:
+            self.found.read(fields)
+            self.expression(chooser, scope)
+
+    def _call(self, node: exp.Anonymous, scope: Scope, namespace: str = "") -> list[exp.Expr]:
+        name, arguments = node.name.lower(), list(node.expressions)
+        if self.engine == "mysql" and name == "values":
+            return []  # the value that the statement itself was about to insert
+        if name == "columns" and self.engine == "duckdb" and arguments:
+            self._columns(arguments[0], scope)
+            return []
+        self.function(name, namespace)
+        return arguments[1:] if self.engine == "mysql" and name in _UNIT_FIRST else arguments
+
+    def _dot(self, node: exp.Dot, scope: Scope) -> Iterable[exp.Expr]:
+        """`schema.f(x)`, DuckDB's `x.f()`, or a member of a value."""
+        parts = list(node.flatten(unnest=False))
+        path = []
+        while parts and isinstance(parts[0], exp.Identifier):
+            path.append(parts.pop(0))
+        if path and self.engine not in ("duckdb", "other") and parts:
+            namespace = path[-1].name.lower()
+            if isinstance(parts[0], exp.Anonymous):
+                return self._call(parts[0], scope, namespace) + parts[1:]
+            if namespace != "pg_catalog":
+                self.found.give_up(f"what a function in {namespace!r} reads is not known")
+        elif path:
+            self.names.column(path, scope)
+        return [part for part in parts if not isinstance(part, exp.Star)]
+
+    def _lambda(self, node: exp.Expr, scope: Scope) -> None:
+        is_lambda = isinstance(node, exp.Lambda)
+        parameters = node.expressions if is_lambda else [node.expression, node.args.get("position")]
+        written = frozenset(self.rules.written(name) for name in nodes(parameters))
+        inner = replace(scope, aliases=scope.aliases | written)
+        # DuckDB reads `column -> 'key'` as JSON access wherever a lambda does not fit.
+        for name in nodes(parameters) if is_lambda and not _uses(node.this, written) else ():
+            self.names.column([name], inner)
+        self.rest(node, inner, "expressions", "expression", "position")
+
+    def _in_table(self, target: exp.Expr, scope: Scope) -> None:
+        """SQLite's `x IN table`."""
+        if isinstance(target, exp.Column | exp.Literal):
+            name = target.this if isinstance(target, exp.Column) else exp.to_identifier(target.name)
+            table = exp.Table(this=name.copy(), db=target.args.get("table"))
+            self.found.read(self.table(table, scope).fields)
+        else:
+            self.expression(target, scope)
+
+
+def nodes(value: object) -> list[exp.Expr]:
+    """The nodes in one argument of a node, which may be a node, a list, a flag or nothing."""
+    values = value if isinstance(value, list) else [value]
+    return [node for node in values if isinstance(node, exp.Expr)]
+
+
+def _counts_rows(node: exp.Expr) -> bool:
+    """Whether this is the star of `count(*)`, which reads no column."""
+    call = node.parent.parent if isinstance(node.parent, exp.Distinct) else node.parent
+    is_count = isinstance(call, exp.Anonymous) and call.name.lower() == "count"
+    return isinstance(node, exp.Star) and (is_count or isinstance(call, exp.Count))
+
+
+def _uses(body: exp.Expr, parameters: frozenset[str]) -> bool:
+    names = (name for name in body.find_all(exp.Identifier))
+    return not body.find(exp.JSONExtract) and any(n.name.lower() in parameters for n in names)

@@ -1,0 +1,56 @@
+"""Parse one statement so that the tree keeps every name that the engine would see.
+
+sqlglot parses in order to translate: it turns some arguments into keywords, drops others, and
+takes a user's function for another dialect's built-in. So the tokens are adjusted first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from sqlglot import Dialect, exp
+from sqlglot.tokens import Token, TokenType
+
+from pytest_t2sql.access.analysis.dialects import rules_for
+
+_MARK = "\0"
+_JOIN_WORDS = frozenset(
+    "INNER OUTER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ASOF POSITIONAL ARRAY".split()  # noqa: SIM905
+)
+
+
+def split(sql: str, dialect: str) -> list[list[Token]]:
+    """The tokens of each statement."""
+    tokens = Dialect.get_or_raise(dialect).tokenize(sql)
+    groups = groupby(tokens, key=lambda token: token.token_type is TokenType.SEMICOLON)
+    return [list(group) for is_end, group in groups if not is_end]
+
+
+def parse_tokens(tokens: Sequence[Token], sql: str, dialect: str) -> exp.Expr | None:
+    """A tree in which plain calls are `Anonymous`, and only a comma is a join of no kind."""
+    parser = Dialect.get_or_raise(dialect).parser()
+    engine = rules_for(dialect).engine
+    if engine != "other":
+        for token, following in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+            name = token.text.upper()
+            is_call = following.token_type is TokenType.L_PAREN and name in parser.FUNCTIONS
+            has_syntax = name in parser.FUNCTION_PARSERS or name in parser.NO_PAREN_FUNCTION_PARSERS
+            if is_call and token.token_type is TokenType.VAR and not has_syntax:
+                token.text += _MARK
+    tree = parser.parse(list(_adjusted(tokens, engine)), sql)[0]
+    for node in tree.walk() if tree else ():
+        if isinstance(text := node.args.get("this"), str) and text.endswith(_MARK):
+            node.set("this", text.removesuffix(_MARK))
+    return tree
+
+
+def _adjusted(tokens: Sequence[Token], engine: str) -> Iterator[Token]:
+    previous = ""
+    for token in tokens:
+        if token.token_type is TokenType.ARROW and engine in ("postgres", "sqlite", "mysql"):
+            token.token_type = TokenType.DARROW  # or `f(a -> 'b')` is read as a lambda
+        if token.token_type is TokenType.JOIN and previous not in _JOIN_WORDS:
+            yield Token(TokenType.INNER, "INNER", token.line, token.col, token.start, token.end)
+        previous = token.token_type.name
+        yield token

@@ -1,0 +1,275 @@
+"""Read queries: SELECT, set operations, VALUES and their CTEs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from pytest_t2sql.access.analysis.expressions import nodes
+from pytest_t2sql.access.analysis.scopes import Cte, Field, Relation, Scope, Source, named
+from pytest_t2sql.access.analysis.sources import Conditions, SourceReader
+from pytest_t2sql.core.sql import WRITES
+
+_READ_APART = ("with_", "from_", "joins", "expressions", "this", "alias", "pivots", "sample")
+_GROUPINGS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
+_TRANSPARENT = (exp.Paren, exp.Window, exp.Filter, exp.WithinGroup, exp.Collate, exp.Bracket)
+_MAX_CTE_READS = 2000
+
+
+class QueryReader(SourceReader):
+    _cte_reads = 0
+
+    def query(self, node: exp.Expr, scope: Scope) -> Source:
+        # Clauses after parentheses, as in `(SELECT ...) ORDER BY x`, belong to the query inside.
+        layers = [node]
+        scope = self.with_ctes(node, scope)
+        while isinstance(node, exp.Subquery) and not node.this.args.get("alias"):
+            node = node.this
+            layers.append(node)
+            scope = self.with_ctes(node, scope)
+        if isinstance(node, exp.Select):
+            return self._select(node, layers, scope)
+        result = self._body(node, scope)
+        self._result_clauses(layers, result, scope)
+        return result
+
+    def with_ctes(self, node: exp.Expr, scope: Scope) -> Scope:
+        """The scope with a node's CTEs. Those that write are read at once: they always run."""
+        clause = node.args.get("with_")
+        if not clause:
+            return scope
+        recursive = bool(clause.args.get("recursive")) or self.engine == "sqlite"
+        sees_later = recursive and self.engine in ("postgres", "sqlite")
+        ctes = dict(scope.ctes)
+        own = []
+        for definition in clause.expressions:
+            seen = ctes if sees_later else dict(ctes)
+            cte = Cte(definition, replace(scope, ctes=seen), recursive)
+            name = self.rules.relation(definition.args["alias"].this)
+            ctes[name] = cte
+            if recursive:
+                seen[name] = cte
+            own.append(cte)
+        for cte in own:
+            if cte.node.find(*WRITES):
+                self.cte(cte, scope)
+        return replace(scope, ctes=ctes)
+
+    def cte(self, cte: Cte, scope: Scope) -> Source | None:
+        if cte.being_read:
+            return cte.anchor
+        # SQLite expands a CTE where it is used, so that it sees the columns in reach there.
+        reach = (level for level in scope.levels() if level.relation.sources)
+        place = next(reach, None) if self.engine == "sqlite" else None
+        if place not in cte.results:
+            self._cte_reads += 1
+            if self._cte_reads > _MAX_CTE_READS:
+                raise RecursionError
+            cte.being_read = True
+            inner = replace(place, ctes=cte.scope.ctes) if place else cte.scope
+            cte.results[place] = self._cte_result(cte, self._cte_body(cte, inner))
+            cte.being_read, cte.anchor = False, None
+        return cte.results[place]
+
+    def outputs(self, expressions: Sequence[exp.Expr], scope: Scope) -> Source:
+        """Read a select list or a RETURNING list."""
+        fields: list[Field] = []
+        is_open = False
+        for node in expressions:
+            if isinstance(node, exp.Star | exp.Column) and node.is_star:
+                expanded = self.star(node, scope)
+                fields += expanded.fields
+                is_open = is_open or expanded.open
+                continue
+            self.expression(node, scope)
+            if _expands(node):
+                is_open = True
+                continue
+            fields.append(Field(self._output_name(node)))
+            if isinstance(node, exp.Alias) and self.engine != "sqlite" and self.rules.aliases_in:
+                scope = replace(scope, aliases=scope.aliases | {fields[-1].name})
+        return Source("", tuple(fields), is_open)
+
+    def conditions(self, conditions: Conditions, whole: Scope) -> None:
+        for node, operands in conditions:
+            self.expression(node, whole if self.engine == "sqlite" else operands)
+
+    def _cte_body(self, cte: Cte, scope: Scope) -> Source:
+        body = cte.node.this.unnest()
+        if cte.recursive and isinstance(body, exp.Union):
+            anchor = body.this
+            while self.engine in ("sqlite", "mysql") and isinstance(anchor, exp.Union):
+                anchor = anchor.this
+            cte.anchor = self._cte_result(cte, self.query(anchor, self.with_ctes(body, scope)))
+        return self.query(cte.node.this, scope)
+
+    def _cte_result(self, cte: Cte, result: Source) -> Source:
+        # SEARCH and CYCLE add columns.
+        searches = cte.node.parent is not None and bool(cte.node.parent.args.get("search"))
+        return self.aliased(replace(result, open=result.open or searches), cte.node)
+
+    def _body(self, node: exp.Expr, scope: Scope) -> Source:
+        if isinstance(node, exp.SetOperation):
+            return self._set_operation(node, scope)
+        if isinstance(node, exp.Values):
+            return self._values(node, scope)
+        conditions: Conditions = []
+        inner = node.this if isinstance(node, exp.Pivot | exp.Summarize | exp.Subquery) else node
+        relation = self.item(inner, scope, Relation(), conditions)
+        self.conditions(conditions, scope.inside(relation))
+        if isinstance(node, exp.Pivot):
+            return self.pivoted(relation, [node], scope)
+        self.found.read(relation.fields)
+        return Source("", tuple(Field(field.name) for field in relation.fields), open=True)
+
+    def _set_operation(self, node: exp.Expr, scope: Scope) -> Source:
+        by_name = any(union.args.get("by_name") for union in node.find_all(exp.SetOperation))
+        arms = [node.expression]
+        while isinstance(node.this, exp.SetOperation) and not _has_clauses(node.this):
+            node = node.this
+            arms.append(node.expression)
+        results = [self.query(arm, scope) for arm in [node.this, *reversed(arms)]]
+        return Source("", results[0].fields, results[0].open or by_name)
+
+    def _values(self, node: exp.Expr, scope: Scope) -> Source:
+        self.expression(node.expressions, scope)
+        first = node.expressions[0]
+        width = len(first.expressions) if isinstance(first, exp.Tuple) else 1
+        if self.engine in ("postgres", "sqlite"):
+            return Source("", tuple(Field(f"column{n + 1}") for n in range(width)))
+        return Source("", tuple(Field(f"col{n}") for n in range(width)), self.engine != "duckdb")
+
+    def _result_clauses(self, layers: Sequence[exp.Expr], result: Source, scope: Scope) -> None:
+        """ORDER BY and LIMIT over a result, where only its outputs are in reach."""
+        inner = scope.inside(Relation.of(replace(result, open=True)))
+        for layer in layers:
+            self.expression([layer.args.get("limit"), layer.args.get("offset")], inner)
+            order = layer.args.get("order")
+            # In SQLite each term repeats an output of some arm, which is paid for.
+            for term in order.expressions if order and self.engine != "sqlite" else ():
+                key = term.this.unnest()
+                is_column = isinstance(key, exp.Column) and not key.is_star
+                if not (is_column and named(result.fields, self.rules.written(key.this))):
+                    self.expression(term, inner)
+
+    def _select(self, node: exp.Select, layers: Sequence[exp.Expr], scope: Scope) -> Source:
+        conditions: Conditions = []
+        relation = Relation()
+        if clause := node.args.get("from_"):
+            relation = self.item(clause.this, scope, relation, conditions)
+        relation = self.joined(relation, nodes(node.args.get("joins")), scope, conditions)
+        plain = scope.inside(relation)
+        result = self.outputs(node.expressions, plain)
+        result = replace(result, locks=tuple(key for s in relation.sources for key in s.locks))
+        aliases = frozenset(self._output_name(e) for e in node.expressions if e.alias)
+        with_aliases = replace(plain, aliases=aliases)
+        self.conditions(conditions, with_aliases)
+        for layer in layers:
+            for key, value in layer.args.items():
+                reach = with_aliases if key in self.rules.aliases_in else plain
+                for part in nodes(value) if key not in _READ_APART else ():
+                    self._clause(part, result, reach)
+        return result
+
+    def _clause(self, clause: exp.Expr, result: Source, scope: Scope) -> None:
+        outputs = {field.name for field in result.fields}
+        if isinstance(clause, exp.Order | exp.Distinct):
+            on = clause.args.get("on")
+            terms = on.expressions if on else [term.this for term in clause.expressions]
+            for term in terms:
+                if self._bare_name(term) not in outputs:
+                    self.expression(term, scope)
+        elif isinstance(clause, exp.Group):
+            inputs = {field.name for field in scope.relation.fields}
+            self._group(clause, outputs - inputs, scope)
+        elif isinstance(clause, exp.Having) and self.engine in ("mysql", "duckdb"):
+            self._having(clause.this, scope)
+        elif isinstance(clause, exp.Lock):
+            self._lock(clause, result, scope)
+        elif isinstance(clause, exp.Into):
+            self.found.forbid("SELECT INTO")
+        else:
+            self.expression(clause, scope)
+
+    def _group(self, node: exp.Expr, outputs: set[str], scope: Scope) -> None:
+        if isinstance(node, _GROUPINGS):
+            for term in node.iter_expressions():
+                self._group(term, outputs, scope)
+        elif self._bare_name(node) not in outputs:
+            self.expression(node, scope)
+
+    def _having(self, node: exp.Expr, scope: Scope) -> None:
+        """Outside a call, a name here is an output or else a grouped column, which is paid for."""
+        if isinstance(node, exp.Connector | exp.Paren | exp.Not | exp.Between) or (
+            isinstance(node, exp.Binary) and isinstance(node, exp.Predicate)
+        ):
+            for part in node.iter_expressions():
+                self._having(part, scope)
+        elif self._bare_name(node) not in scope.aliases:
+            self.expression(node, scope)
+
+    def _lock(self, lock: exp.Lock, result: Source, scope: Scope) -> None:
+        if self.engine == "mysql" and not lock.args.get("update"):
+            return
+        chosen = {self.rules.relation(table.this) for table in lock.expressions}
+        locked = [key for s in scope.relation.sources if s.name in chosen for key in s.locks]
+        for key in locked if chosen else result.locks:
+            self.found.need("UPDATE", key)
+
+    def _bare_name(self, node: exp.Expr) -> str | None:
+        while isinstance(node, exp.Paren) or (
+            isinstance(node, exp.Collate) and self.engine in ("sqlite", "duckdb")
+        ):
+            node = node.this
+        is_bare = isinstance(node, exp.Column) and not node.table and not node.is_star
+        return self.rules.written(node.this) if is_bare else None
+
+    def _output_name(self, node: exp.Expr) -> str:
+        """The name by which an output can be referred to; empty if it has none."""
+        if isinstance(node, exp.Alias):
+            return self.rules.written(node.args["alias"])
+        if isinstance(node, exp.Column):
+            return self.rules.written(node.this)
+        if isinstance(node, exp.Paren):
+            return self._output_name(node.this)
+        if isinstance(node, exp.Dot):
+            last = node.expression
+            is_member = isinstance(last, exp.Identifier)
+            return self.rules.written(last) if is_member else self._output_name(last)
+        return self._postgres_name(node) if self.engine == "postgres" else ""
+
+    def _postgres_name(self, node: exp.Expr) -> str:
+        if isinstance(node, _TRANSPARENT):
+            return self._output_name(node.this)
+        if isinstance(node, exp.Cast):
+            return self._output_name(node.this) or node.to.sql("postgres").lower()
+        if isinstance(node, exp.Case):
+            default = node.args.get("default")
+            return (self._output_name(default) if default else "") or "case"
+        if isinstance(node, exp.Subquery):
+            return self._output_name(node.selects[0]) if node.selects else ""
+        if isinstance(node, exp.Anonymous):
+            return node.name.lower()
+        if isinstance(node, exp.Func) and not isinstance(node, exp.Binary):
+            special = {"groupconcat": "string_agg", "strposition": "position", "trim": "btrim"}
+            is_date_part = node.args.get("date_part")
+            return "date_part" if is_date_part else special.get(node.key, node.sql_name().lower())
+        return ""
+
+
+def _has_clauses(node: exp.Expr) -> bool:
+    return any(node.args.get(key) for key in ("with_", "order", "limit", "offset"))
+
+
+def _expands(node: exp.Expr) -> bool:
+    """Whether an output stands for columns that cannot be listed."""
+    if isinstance(node, exp.Dot) and node.is_star:
+        return True
+    if isinstance(node, exp.Binary) and isinstance(node.this, exp.Star):
+        return True
+    return any(
+        isinstance(part, exp.Columns) or part.name.lower() == "columns"
+        for part in node.find_all(exp.Columns, exp.Anonymous)
+    )

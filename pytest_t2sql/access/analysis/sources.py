@@ -1,0 +1,204 @@
+"""Read FROM clauses: tables, CTEs, table functions and joins."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import replace
+
+from sqlglot import exp
+
+from pytest_t2sql.access.analysis import builtins
+from pytest_t2sql.access.analysis.expressions import QUERIES, ExpressionReader, nodes
+from pytest_t2sql.access.analysis.scopes import Cte, Field, Relation, Scope, Source, named
+from pytest_t2sql.core.schema import Table
+
+Conditions = list[tuple[exp.Expr, Scope]]
+"""Join conditions, each with its scope. SQLite reads them later, in the whole query's scope."""
+
+
+class SourceReader(ExpressionReader):
+    @abstractmethod
+    def cte(self, cte: Cte, scope: Scope) -> Source | None:
+        """Read a use of a CTE; None where its name does not yet refer to it."""
+
+    def joined(
+        self, first: Relation, joins: list[exp.Expr], scope: Scope, conditions: Conditions
+    ) -> Relation:
+        """Add joins to a relation. A comma binds less tightly than JOIN, except in SQLite."""
+        before, current = Relation(), first
+        for join in joins:
+            right = self.item(join.this, scope, before + current, conditions)
+            is_comma = not any(value for key, value in join.args.items() if key != "this")
+            if is_comma and self.engine != "sqlite":
+                before, current = before + current, right
+                continue
+            operands = scope.inside(current + right)
+            for key in ("on", "match_condition"):
+                conditions += [(node, operands) for node in nodes(join.args.get(key))]
+            merged = self._merged(current, right, join)
+            hides_right = join.text("kind").upper() in ("SEMI", "ANTI")
+            current = current if hides_right else merged
+            if join.args.get("pivots"):
+                current = Relation.of(self.pivoted(current, join.args["pivots"], scope))
+        return before + current
+
+    def item(
+        self, node: exp.Expr, scope: Scope, left: Relation, conditions: Conditions
+    ) -> Relation:
+        """Read one FROM item, with the joins that hang on it. `left` is what LATERAL sees."""
+        if isinstance(node, exp.Subquery) and _is_join(node.this):
+            relation = self._aliased_join(self.item(node.this, scope, left, conditions), node)
+        else:
+            relation = Relation.of(self.aliased(self._source(node, scope, left), node))
+        if node.args.get("pivots"):
+            relation = Relation.of(self.pivoted(relation, node.args["pivots"], scope))
+        self.expression(node.args.get("sample"), scope)
+        joins = [] if isinstance(node, exp.Select) else nodes(node.args.get("joins"))
+        return self.joined(relation, joins, scope, conditions)
+
+    def table(self, node: exp.Table, scope: Scope) -> Source:
+        name = self.rules.relation(node.this)
+        cte = None if node.db else self._find_cte(node, scope)
+        if cte and (source := self.cte(cte, scope)):
+            return replace(source, name=name, locks=())
+        if table := self.find_table(node):
+            self.found.need("SELECT", table.key)
+            return self.base(table, name)
+        if self.engine == "mysql" and not node.db and name.lower() == "dual":
+            return Source()
+        shown = ".".join(part.name for part in node.parts)
+        kind = builtins.catalog_kind(node.db.lower(), name.lower(), self.engine)
+        if kind is None:
+            self.found.no_such("table", shown)
+        elif kind == "privileged":
+            self.found.forbid(f"SELECT {shown}")
+        elif kind == "data":
+            self.found.give_up(f"the catalog {shown!r} can show the data of any table")
+        return Source(name, open=True)
+
+    def find_table(self, node: exp.Expr) -> Table | None:
+        if not isinstance(node.this, exp.Identifier):
+            return None
+        name = self.rules.relation(node.this)
+        namespace = self.rules.relation(db) if (db := node.args.get("db")) else ""
+        if namespace and self.names.is_default(namespace):
+            namespace = ""
+        table = self.schema.table(f"{namespace}.{name}" if namespace else name)
+        stored = self.rules.stored
+        if table and (stored(table.namespace), stored(table.name)) == (
+            stored(namespace),
+            stored(name),
+        ):
+            return table
+        return None
+
+    def base(self, table: Table, name: str) -> Source:
+        fields = (Field(self.rules.stored(c.name), (table.key, c.name)) for c in table.columns)
+        return Source(name, tuple(fields), table=table, locks=(table.key,))
+
+    def aliased(self, source: Source, node: exp.Expr) -> Source:
+        """The source under a node's alias, whose column list renames by position."""
+        alias = node.args.get("alias")
+        if not isinstance(alias, exp.TableAlias):
+            return source
+        names = [self.rules.written(_identifier(column)) for column in alias.columns]
+        if names and source.open:
+            self.found.read(source.fields)  # which of them each name stands for is not known
+        origins = [field.origin for field in source.fields] + [None] * len(names)
+        fields = (*map(Field, names, origins), *source.fields[len(names) :])
+        name = self.rules.relation(alias.this) if alias.this else source.name
+        return replace(source, name=name, fields=fields)
+
+    def pivoted(self, relation: Relation, pivots: list[exp.Expr], scope: Scope) -> Source:
+        """A pivot groups by the columns that it does not name, so it reads them all."""
+        self.found.read(relation.fields)
+        result = Source(open=True)
+        for pivot in pivots:
+            self.rest(pivot, scope.inside(relation + Relation.of(result)), "this", "with_")
+        return self.aliased(result, pivots[-1])
+
+    def _find_cte(self, node: exp.Table, scope: Scope) -> Cte | None:
+        name = self.rules.relation(node.this)
+        if name not in scope.ctes and self.engine == "mysql" and not self.find_table(node):
+            return {key.lower(): cte for key, cte in scope.ctes.items()}.get(name.lower())
+        return scope.ctes.get(name)
+
+    def _source(self, node: exp.Expr, scope: Scope, left: Relation) -> Source:
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            self.expression([node.args.get("when"), node.args.get("version")], scope)
+            return self.table(node, scope)
+        lateral = scope.inside(left)
+        if isinstance(node, QUERIES):
+            return self.query(node, lateral if self.engine in ("duckdb", "other") else scope)
+        if isinstance(node, exp.Lateral) and isinstance(node.this, QUERIES):
+            return self.aliased(self.query(node.this, lateral), node.this)
+        return self._table_function(node, lateral)
+
+    def _table_function(self, node: exp.Expr, scope: Scope) -> Source:
+        wrapped = isinstance(node, exp.Table | exp.Lateral)
+        calls = [t.this for t in nodes(node.args.get("rows_from"))] or [
+            node.this if wrapped else node
+        ]
+        for call in calls:
+            if not isinstance(call, exp.Func | exp.Dot):
+                self.found.give_up(f"cannot analyse {call.key.upper()} as a table")
+        if node.text("db").lower() not in ("", "pg_catalog"):
+            self.found.give_up(f"what a function in {node.text('db')!r} reads is not known")
+        self.expression(calls, scope)
+        call = calls[0]
+        name = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
+        columns = builtins.result_columns(name, self.engine) if len(calls) == 1 else None
+        alias = node.args.get("alias")
+        own = self.rules.written(alias.this) if alias and alias.this else name
+        names = [own] if columns == () else list(columns or ())
+        if node.args.get("ordinality") and columns is not None:
+            names.append("ordinality")
+        return Source(name, tuple(map(Field, names)), open=columns is None)
+
+    def _aliased_join(self, relation: Relation, node: exp.Expr) -> Relation:
+        if not node.args.get("alias"):
+            return relation
+        locks = tuple(key for source in relation.sources for key in source.locks)
+        fields = tuple(replace(field) for field in relation.fields)
+        source = self.aliased(Source("", fields, relation.open, locks=locks), node)
+        hidden = self.engine != "sqlite"
+        return Relation((source,) if hidden else (source, *relation.sources), source.fields)
+
+    def _merged(self, left: Relation, right: Relation, join: exp.Expr) -> Relation:
+        """Join two relations. USING and NATURAL read their columns on both sides."""
+        names = [self.rules.written(_identifier(n)) for n in nodes(join.args.get("using"))]
+        if join.text("method").upper() == "NATURAL":
+            theirs = {field.name for field in right.fields}
+            names = list(dict.fromkeys(f.name for f in left.fields if f.name in theirs))
+            if any(a.open and any(f.origin for f in b.fields) for a, b in _both(left, right)):
+                self.found.give_up("the columns of a NATURAL JOIN are not known")
+        shared: list[Field] = []
+        for name in names:
+            for side in (left, right):
+                fields = named(side.fields, name)[:1]
+                self.found.read(fields)
+                shared += fields
+                if not fields and not side.open:
+                    self.found.no_such("column", name)
+        rest = [field for field in left.fields + right.fields if field not in shared]
+        if self.engine in ("postgres", "mysql"):
+            return Relation(left.sources + right.sources, (*map(Field, names), *rest))
+        own = tuple(field for field in right.fields if field not in shared)
+        return Relation(left.sources + right.sources, left.fields + own)
+
+
+def _both(left: Relation, right: Relation) -> list[tuple[Relation, Relation]]:
+    return [(left, right), (right, left)]
+
+
+def _is_join(node: exp.Expr) -> bool:
+    """Whether parentheses around this node group FROM items, rather than hold a query."""
+    if isinstance(node, exp.Subquery | exp.Values):
+        return bool(node.args.get("joins") or node.args.get("alias")) or (
+            isinstance(node, exp.Subquery) and _is_join(node.this)
+        )
+    return not isinstance(node, QUERIES)
+
+
+def _identifier(node: exp.Expr) -> exp.Expr:
+    return node if isinstance(node, exp.Identifier) else node.find(exp.Identifier) or node
