@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from sqlglot import exp
 
 from pytest_t2sql.core.schema import Table
+from pytest_t2sql.variants.jqe.graph import JoinGraph
 from pytest_t2sql.variants.jqe.links import Link
-from pytest_t2sql.variants.jqe.query import Query, Source, aggregates, compares_rows, is_limited
+from pytest_t2sql.variants.jqe.query import (
+    Query,
+    Source,
+    aggregates,
+    compares_rows,
+    is_limited,
+    within,
+)
 from pytest_t2sql.variants.jqe.step import Filter
 
 
@@ -20,6 +29,10 @@ class Anchors:
         self._added = added
         self._filterable: dict[str, bool] = {}
 
+    @cached_property
+    def graph(self) -> JoinGraph:
+        return JoinGraph(self.query)
+
     def places(self, links: Sequence[Link]) -> list[list[Source]]:
         """Where a filter joins the new table: in each SELECT, the source of each link."""
         starts = [self.query.occurrences_of(link.start) for link in links]
@@ -30,31 +43,48 @@ class Anchors:
         return places if together and all(len(s) == len(places) for s in starts) else []
 
     def row_source(self, links: Sequence[Link]) -> Source | None:
-        """The source that a new output column hangs on, if each result row has one row of it."""
+        """The source that a new output column hangs on, if each result row has one key of it."""
         link, root = links[0], self.query.tree
         if len(links) > 1 or link.kind == "sibling" or not isinstance(root, exp.Select):
             return None
-        if root.args.get("distinct") or aggregates(root):
-            return None
         found = [source for source in self.query.sources(root) if source.table is link.start]
-        return found[0] if len(found) == 1 and not found[0].optional else None
+        if len(found) != 1 or found[0].optional or root.args.get("distinct"):
+            return None
+        if not aggregates(root):
+            return found[0]
+        keys = (link.start_columns, link.start.primary_key)
+        return found[0] if any(self.groups_by(found[0], key) for key in keys) else None
+
+    def groups_by(self, source: Source, key: Sequence[str]) -> bool:
+        """Whether the source's SELECT groups by these columns, or by ones that it equates."""
+        group = source.select.args.get("group")
+        if not key or group is None:
+            return False
+        find = self.graph.equal.find
+        grouped = {find(self.query.origin(term)) for term in group.expressions}
+        return all(find((source, name.lower())) in grouped for name in key)
 
     def filter(self, links: Sequence[Link]) -> Filter:
         """A filter with no condition yet, which knows what its question will have to settle."""
         places, query = self.places(links), self.query
         return Filter(
             first=is_limited(query.tree) or any(map(compares_rows, query.selects)),
+            aside=not self._feeds(query.tree, links[0].start),
             repeated=len(places) > 1,
             empties_groups=any(self._groups_by_another(place) for place in places),
         )
 
     def _groups_by_another(self, place: Sequence[Source]) -> bool:
-        select = place[0].select
-        group = select.args.get("group")
-        if group is None or len(self.query.sources(select)) == 1:
+        """Whether a group stands for a thing that remains when its rows are filtered away."""
+        source, group = place[0], place[0].select.args.get("group")
+        if group is None:
             return False
-        origins = map(self.query.origin, group.expressions)
-        return len(place) > 1 or any(not field or field[0] is not place[0] for field in origins)
+        assert source.table
+        if len(place) == 1 and self.groups_by(source, source.table.primary_key):
+            return False
+        keys = source.table.foreign_keys
+        joined = len(self.query.sources(source.select)) > 1
+        return joined or any(self.groups_by(source, key.columns) for key in keys)
 
     def _can_filter(self, table: Table) -> bool:
         if table.key not in self._filterable:
@@ -62,25 +92,32 @@ class Anchors:
             self._filterable[table.key] = (
                 not any(source.optional for source in found)
                 and len({id(source.select) for source in found}) == len(found) > 0
-                and (table.key in self._added or self._is_subject(table))
+                and (table.key in self._added or self._has_one_reading(table))
             )
         return self._filterable[table.key]
 
-    def _is_subject(self, table: Table) -> bool:
-        """Whether "consider only these rows" can mean nothing but a filter at each occurrence."""
-        query = self.query
-        if not self._feeds(query.tree, table) or self._plays_two_parts(table):
+    def _has_one_reading(self, table: Table) -> bool:
+        """Whether "only these rows" can mean nothing but a filter at each occurrence."""
+        if self._plays_two_parts(table):
             return False
-        for select in query.selects:
-            sources = query.sources(select)
-            # A view or a function may read the table where no filter can reach it.
-            if any(s.table.is_view if s.table else s.inner is None for s in sources):
-                return False
-            # Is "the average order" that of all orders, or that of the remaining customers?
-            ours = any(s.table and s.table.key in self._added for s in sources)
-            if compares_rows(select) and not ours and not self._feeds(select, table):
-                return False
-        return True
+        in_result = self._feeds(self.query.tree, table)
+        return all(self._is_clear(select, table, in_result) for select in self.query.selects)
+
+    def _is_clear(self, select: exp.Select, table: Table, in_result: bool) -> bool:
+        """Whether a reader can tell what a filter on the table does to this SELECT."""
+        sources = self.query.sources(select)
+        tables = [source.table for source in sources if source.table]
+        # A view or a function may read the table where no filter can reach it.
+        if any(s.table.is_view if s.table else s.inner is None for s in sources):
+            return False
+        if self._feeds(select, table) or any(other.key in self._added for other in tables):
+            return True
+        # Rows that point at the table stand for its rows, and would escape the filter.
+        if not in_result and any(k.target == table.key for t in tables for k in t.foreign_keys):
+            return False
+        # Is "the average order" that of all orders, or that of the remaining customers?
+        around = any(within(source.node, select) for source in self.query.occurrences_of(table))
+        return around or not compares_rows(select)
 
     def _feeds(self, node: exp.Expr, table: Table) -> bool:
         """Whether every row of this query comes from a row of the table."""

@@ -32,8 +32,7 @@ def candidates(
     anchors: Anchors, schema: SchemaGraph, ranking: Ranking, known: Container[Shape], seed: object
 ) -> list[Candidate]:
     """Shapes that are not `known` come first, then the ranking, then the most natural joins."""
-    query = anchors.query
-    graph = JoinGraph(query)
+    query, graph = anchors.query, anchors.graph
     shown = {field[0].table.key for field in _outputs(query) if field[0].table}
     found = []
     for links in link_sets(query, graph, schema):

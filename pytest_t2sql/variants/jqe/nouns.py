@@ -10,11 +10,14 @@ from pytest_t2sql.core.names import words
 from pytest_t2sql.core.schema import Schema, Table
 
 _ONLY_WORDS = re.compile(r"[^\W\d_][\w -]*")
-# A name with one of these is no noun for a row: "has pet", "cars data".
-_NOT_A_THING = frozenset(
-    "and arrange by contents data details dim fact for has have history in info information is "
-    "likes list log map of on per ref staff stats tbl to with xref".split()
+_NOT_A_THING = re.compile(
+    r"\b(and|by|data|details|for|has|history|in|info|is|likes|list|log|map|of|on|per|staff|stats"
+    r"|to|with|xref)\b|(ing|ed)$"
 )
+"""What makes a name no noun for a row: "has pet", "cars data", "hiring"."""
+_PREFIXES = frozenset({"dim", "fact", "ref", "tbl"})
+_NO_SUBJECT = re.compile(r'^(is|has|if)\b|^"|(\b(at|by|from|in|of|on|to)|[^e]ed)$')
+"""What makes a name unfit for "whose ... is": "is male", "directed by", "killed"."""
 _INVARIABLE = frozenset({"series", "species", "news", "aircraft", "equipment"})
 _IRREGULAR = {"person": "people", "child": "children", "man": "men", "woman": "women"}
 _KEEP_THEIR_E = ("movies", "cookies", "calories", "caches", "houses", "causes", "excuses")
@@ -35,7 +38,7 @@ class Nouns:
     """Names each table so that no other table of the schema could be meant."""
 
     def __init__(self, schema: Schema) -> None:
-        self._plain = {table.key: _noun(table.name) for table in schema.tables}
+        self._plain = {table.key: _noun(table) for table in schema.tables}
         self._uses = Counter(self._plain.values())
 
     def __getitem__(self, table: Table) -> Noun:
@@ -46,12 +49,10 @@ class Nouns:
 def label(table: Table, column: str) -> str:
     """A column's name in words, or as it is written where words would not single it out."""
     plain = _spoken(column)
-    twins = sum(_spoken(other.name) == plain for other in table.columns) > 1
-    parts = plain.split()
-    # "Whose name is..." may mean the first name or the full name; "whose is male is" is no English.
-    within = any(set(parts) < set(_spoken(other.name).split()) for other in table.columns)
-    clause = {parts[0], parts[-1]} & {"is", "has", "if", "by", "from", "to", "on", "at", "in", "of"}
-    return f'"{column}" value' if twins or within or clause or plain.startswith('"') else plain
+    others = (_spoken(other.name) for other in table.columns if other.name != column)
+    # "Whose name is..." could as well mean the local name.
+    unclear = any(other == plain or other.endswith(f" {plain}") for other in others)
+    return f'"{column}" value' if unclear or _NO_SUBJECT.search(plain) else plain
 
 
 def _spoken(name: str) -> str:
@@ -62,12 +63,13 @@ def _spoken(name: str) -> str:
     return " ".join(w if keep_acronyms and w[1:].isupper() else w.lower() for w in parts)
 
 
-def _noun(name: str) -> Noun:
-    spoken = _spoken(name)
-    *first, last = spoken.split(" ")
-    if not (last.isascii() and last.isalpha() and last.islower()):
-        return _records(spoken)
-    if _NOT_A_THING.intersection([*first, last]) or last.endswith(("ing", "ed")):
+def _noun(table: Table) -> Noun:
+    *first, last = _spoken(table.name).split(" ")
+    first = [word for word in first if word not in _PREFIXES]
+    spoken = " ".join([*first, last])
+    keys = {name for key in table.foreign_keys for name in key.columns}
+    only_links = all(column.name in keys for column in table.columns)
+    if only_links or _NOT_A_THING.search(spoken) or not re.fullmatch("[a-z]+", last):
         return _records(spoken)
     one = _singular(last)
     return Noun(" ".join([*first, one]), " ".join([*first, last if one != last else _plural(one)]))

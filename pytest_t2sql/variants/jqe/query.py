@@ -100,7 +100,7 @@ class Query:
 
     def _find(self, column: exp.Column, select: exp.Select) -> Source | None:
         for source in self.sources(select):
-            if source.inner is not None and _within(column, source.inner):
+            if source.inner is not None and within(column, source.inner):
                 continue
             if column.table:
                 if source.alias and source.alias.name.lower() == column.table.lower():
@@ -139,7 +139,7 @@ class Query:
         if not isinstance(node, exp.Table):
             return Source(node, select, optional)
         if cte := _cte_named_by(node):
-            inner = None if _within(node, cte) else cte.this
+            inner = None if within(node, cte) else cte.this
             renamed = renamed or tuple(cte.alias_column_names)
             return Source(node, select, optional, inner=inner, renamed=renamed)
         key = f"{node.db}.{node.name}" if node.db else node.name
@@ -163,7 +163,7 @@ def compares_rows(select: exp.Select) -> bool:
     return aggregates(select) or is_limited(select) or select.find(exp.Window) is not None
 
 
-def _within(node: exp.Expr, ancestor: exp.Expr) -> bool:
+def within(node: exp.Expr, ancestor: exp.Expr) -> bool:
     parent = node.parent
     while parent is not None and parent is not ancestor:
         parent = parent.parent
@@ -183,7 +183,7 @@ def _cte_named_by(table: exp.Table) -> exp.CTE | None:
     while owner is not None:
         clause = owner.args.get("with_")
         for cte in clause.expressions if clause else ():
-            inside = _within(table, cte)
+            inside = within(table, cte)
             if cte.alias.lower() == table.name.lower() and (not inside or cte.parent.recursive):
                 return cte  # type: ignore[no-any-return]
             if inside:

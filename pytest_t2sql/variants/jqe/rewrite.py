@@ -98,7 +98,7 @@ def _show(query: Query, source: Source, new: NewTable, show: Show) -> bool:
         return False
     side = "LEFT" if show.optional else None
     _join(source.select, new.node(), new.keys(), new.partner_keys([source]), side)
-    source.select.append("expressions", new.column(show.column))
+    _output(source.select, new.column(show.column))
     return True
 
 
@@ -110,9 +110,14 @@ def _count(query: Query, source: Source, new: NewTable) -> bool:
     counts.from_(new.node(), copy=False).group_by(*new.keys(), copy=False)
     derived = counts.subquery(new.alias, copy=False)
     _join(source.select, derived, new.keys(), new.partner_keys([source]), "LEFT")
-    or_zero = exp.Coalesce(this=new.column(total), expressions=[exp.Literal.number(0)])
-    source.select.append("expressions", or_zero)
+    _output(source.select, exp.Coalesce(this=new.column(total), expressions=[exp.convert(0)]))
     return True
+
+
+def _output(select: exp.Select, value: exp.Expr) -> None:
+    select.append("expressions", value)
+    if group := select.args.get("group"):
+        group.append("expressions", value.copy())
 
 
 def _test(condition: Condition, new: NewTable) -> exp.Expr:

@@ -18,10 +18,10 @@ from pytest_t2sql.variants.jqe.candidates import Candidate, candidates
 from pytest_t2sql.variants.jqe.graph import JoinGraph, Shape, read_query
 from pytest_t2sql.variants.jqe.links import Link, SchemaGraph
 from pytest_t2sql.variants.jqe.options import JqeOptions
-from pytest_t2sql.variants.jqe.query import Query, compares_rows
+from pytest_t2sql.variants.jqe.query import Query, Source, compares_rows
 from pytest_t2sql.variants.jqe.step import Addition, Count, Expansion, Show, Step
 from pytest_t2sql.variants.jqe.trials import Gold, NoExpansionError, State, Trials
-from pytest_t2sql.variants.jqe.values import Sample, columns_to_show, conditions
+from pytest_t2sql.variants.jqe.values import Sample, columns_to_show, conditions, key_conditions
 
 # These bound the queries that one case can cost, however large the schema is.
 _CANDIDATES_PER_SLOT = 12
@@ -121,18 +121,18 @@ class Search:
         places = [] if _is_lookup(gold) else anchors.places(links)
         row = anchors.row_source(links)
         if not (places or row):
-            self._faults.add("finds no rows or changes nothing")
+            self._faults.add("finds no rows")
             return []
         sample = self._trials.sample(gold.query, links, [row] if row else places[0])
-        filters: list[Addition] = []
-        if places:
-            plain = anchors.filter(links)
-            tests = conditions(sample)[:_CONDITIONS_PER_CANDIDATE]
-            filters = [*(replace(plain, condition=test) for test in tests), plain]
-        columns = _new_columns(links[0], sample) if row else []
+        plain = anchors.filter(links)
+        tests = [*conditions(sample)[:_CONDITIONS_PER_CANDIDATE], None] if places else []
+        filters: list[Addition] = [replace(plain, condition=test) for test in tests]
+        columns = _new_columns(anchors, links[0], row, sample) if row else []
         # A suite should test both ways of needing a table.
         column_first = links[0].to_one and chance(self._seed, links[0].end.key) < 0.5
-        return columns + filters if column_first else filters + columns
+        best = columns + filters if column_first else filters + columns
+        by_key = key_conditions(sample)[:_CONDITIONS_PER_CANDIDATE] if places else []
+        return best + [replace(plain, condition=test) for test in by_key]
 
     def _why_no_more(self, query: Query) -> str:
         if self._given:
@@ -154,14 +154,15 @@ def _is_lookup(gold: Gold) -> bool:
     return len(gold.result.rows) == 1 and not others and not compares_rows(select)
 
 
-def _new_columns(link: Link, sample: Sample) -> list[Addition]:
+def _new_columns(anchors: Anchors, link: Link, row: Source, sample: Sample) -> list[Addition]:
     if not link.to_one:
         return [Count()] if link.kind == "child" else []
     columns = (link.start.column(name) for name in link.start_columns)
     required = link.kind == "parent" and all(c and not c.nullable for c in columns)
+    per_partner = link.kind == "parent" and anchors.groups_by(row, link.start_columns)
     # A required key may still dangle, where the engine does not enforce it.
     return [
-        Show(name, optional)
+        Show(name, optional, per_partner)
         for optional in ((False, True) if required else (True,))
         for name in columns_to_show(sample)[:_COLUMNS_PER_CANDIDATE]
     ]

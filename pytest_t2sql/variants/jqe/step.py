@@ -25,6 +25,8 @@ class Filter:
     condition: Condition | None = None
     first: bool = False
     """Whether the query counts, ranks or compares rows, so that it matters when this applies."""
+    aside: bool = False
+    """Whether the result's rows need not come from the filtered table, as under NOT IN."""
     repeated: bool = False
     """Whether the query reads the filtered table in several places."""
     empties_groups: bool = False
@@ -37,7 +39,9 @@ class Show:
 
     column: str
     optional: bool
-    """Whether some rows have no partner."""
+    """Whether a row may have no partner."""
+    per_partner: bool = False
+    """Whether the query groups by the key, so that each result row stands for a partner."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from pytest_t2sql.variants.jqe.links import Link
 from pytest_t2sql.variants.jqe.query import Query, Source
 from pytest_t2sql.variants.jqe.rewrite import expanded
 from pytest_t2sql.variants.jqe.step import Filter, Step
-from pytest_t2sql.variants.jqe.values import Sample, sample_query, usable_columns
+from pytest_t2sql.variants.jqe.values import Sample, sample_query
 
 
 class NoExpansionError(Exception):
@@ -80,15 +80,12 @@ class Trials:
 
     def sample(self, query: Query, links: Sequence[Link], place: Sequence[Source]) -> Sample:
         """Values of the new table, from rows that have a partner at `place`."""
-        names = usable_columns(links[0].end)
-        if not names:
-            return {}
         try:
             rows = self._run(sample_query(query, links, place).sql(self._dialect, copy=False)).rows
         except QueryError as error:
             _stop_at_timeout(error)
-            return {}
-        return {name: [row[at] for row in rows] for at, name in enumerate(names, -len(names))}
+            rows = []
+        return Sample.of(links, rows)
 
     def _original(self, sql: str) -> Gold:
         query = read_query(sql, self._schema)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
@@ -18,9 +19,6 @@ from pytest_t2sql.variants.jqe.links import Link
 from pytest_t2sql.variants.jqe.query import Query, Source
 from pytest_t2sql.variants.jqe.rewrite import NewTable, among
 from pytest_t2sql.variants.jqe.step import Condition
-
-Sample = Mapping[str, Sequence[Any]]
-"""Values by column."""
 
 _SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 12
@@ -45,33 +43,53 @@ _KEY_WORDS = frozenset({"id", "uid", "uuid", "guid", "key"})
 _NAME_WORDS = frozenset({"name", "title"})
 
 
-def usable_columns(table: Table) -> list[str]:
-    """Text and number columns that say something of their own: no keys, nothing private."""
-    keys = {name for key in table.foreign_keys for name in key.columns}
-    if len(table.primary_key) == 1:
-        keys.update(table.primary_key)
-    usable = []
-    for column in table.columns:
-        parts = [word.lower() for word in words(column.name)]
-        private = _PRIVATE.search("".join(parts)) or _PRIVATE_WORDS.intersection(parts)
-        key = column.name in keys or _KEY_WORDS.intersection(parts[-1:])
-        if _TEXT_OR_NUMBER.match(column.type) and "[" not in column.type and not (private or key):
-            usable.append(column.name)
-    return usable[:_SAMPLE_COLUMNS]
+@dataclass(frozen=True)
+class Sample:
+    """Values of a table's rows, by column."""
+
+    facts: Mapping[str, Sequence[Any]]
+    keys: Mapping[str, Sequence[Any]]
+
+    @classmethod
+    def of(cls, links: Sequence[Link], rows: Sequence[Sequence[Any]]) -> Sample:
+        """Read the rows of `sample_query`."""
+        table, names = links[0].end, _usable_columns(links)
+        values = {name: [row[at] for row in rows] for at, name in enumerate(names, -len(names))}
+        keys = {name: values.pop(name) for name in names if _is_key(table, name)}
+        return cls(values, keys)
+
+
+def _usable_columns(links: Sequence[Link]) -> list[str]:
+    """The new table's text and number columns, but for private ones and those that it joins on."""
+    joined = {name for link in links for name in link.end_columns}
+    usable = [
+        column.name
+        for column in links[0].end.columns
+        if _TEXT_OR_NUMBER.match(column.type) and "[" not in column.type
+        if column.name not in joined and not _is_private(column.name)
+    ]
+    return sorted(usable, key=lambda name: _is_key(links[0].end, name))[:_SAMPLE_COLUMNS]
+
+
+def _is_private(name: str) -> bool:
+    parts = [word.lower() for word in words(name)]
+    return bool(_PRIVATE.search("".join(parts)) or _PRIVATE_WORDS.intersection(parts))
+
+
+def _is_key(table: Table, name: str) -> bool:
+    declared = table.primary_key == (name,) or any(name in k.columns for k in table.foreign_keys)
+    return declared or any(word.lower() in _KEY_WORDS for word in words(name)[-1:])
 
 
 def sample_query(query: Query, links: Sequence[Link], place: Sequence[Source]) -> exp.Select:
-    """A query for partners of the rows that `place` reads, in an order that never varies.
-
-    It gives the link's own columns, then `usable_columns`.
-    """
+    """A query for partners of the rows that `place` reads, in an order that never varies."""
     new = NewTable(query, links)
     rows = exp.select(*new.partner_keys(place))
     for clause in ("from_", "where"):
         if part := place[0].select.args.get(clause):
             rows.set(clause, part.copy())
     rows.set("joins", [join.copy() for join in place[0].select.args.get("joins") or ()])
-    columns = [*new.keys(), *map(new.column, usable_columns(new.table))]
+    columns = [*new.keys(), *map(new.column, _usable_columns(links))]
     sample = exp.Select(expressions=columns).from_(new.node(), copy=False)
     sample.where(among(new.keys(), rows), copy=False).limit(_SAMPLE_ROWS, copy=False)
     positions = (exp.Literal.number(position + 1) for position in range(len(columns)))
@@ -83,15 +101,27 @@ def sample_query(query: Query, links: Sequence[Link], place: Sequence[Source]) -
 
 def conditions(sample: Sample) -> list[Condition]:
     """Conditions that some of the sampled rows meet and others do not, categories first."""
-    columns = sorted(sample, key=lambda name: _unlike_a_category(sample[name]))
-    by_column = [_conditions(name, [v for v in sample[name] if v is not None]) for name in columns]
-    return [found for rank in zip_longest(*by_column) for found in rank if found]
+    columns = sorted(sample.facts.items(), key=lambda column: _unlike_a_category(column[1]))
+    return _in_turns(_conditions(name, _known(values)) for name, values in columns)
+
+
+def key_conditions(sample: Sample) -> list[Condition]:
+    """Conditions on other keys, which are all that a table of links has to offer."""
+    return _in_turns(_equalities(name, _known(values)) for name, values in sample.keys.items())
 
 
 def columns_to_show(sample: Sample) -> list[str]:
     """The columns that hold something, names first."""
-    filled = [name for name, values in sample.items() if any(v not in (None, "") for v in values)]
+    filled = [name for name, values in sample.facts.items() if set(values) - {None, ""}]
     return sorted(filled, key=lambda name: _NAME_WORDS.isdisjoint(map(str.lower, words(name))))
+
+
+def _in_turns(by_column: Iterable[list[Condition]]) -> list[Condition]:
+    return [found for turn in zip_longest(*by_column) for found in turn if found]
+
+
+def _known(values: Sequence[Any]) -> list[Any]:
+    return [value for value in values if value is not None]
 
 
 def _unlike_a_category(values: Sequence[Any]) -> int:
@@ -101,15 +131,10 @@ def _unlike_a_category(values: Sequence[Any]) -> int:
 
 
 def _conditions(column: str, values: Sequence[Any]) -> list[Condition]:
-    if len(set(values)) < 2:
-        return []
-    if all(isinstance(value, str) for value in values):
-        return [Condition(column, "=", text) for text in _common_texts(values)]
-    if not all(type(v) in (int, float, Decimal) and math.isfinite(v) for v in values):
-        return []
-    distinct = sorted(set(values))
-    if distinct == [0, 1]:
-        return [Condition(column, "=", 1), Condition(column, "=", 0)]
+    numbers = all(type(v) in (int, float, Decimal) and math.isfinite(v) for v in values)
+    distinct = sorted(set(values)) if numbers else []
+    if len(distinct) < 2 or distinct == [0, 1]:
+        return _equalities(column, values)
     # A whole number is the same in every engine, whatever the column's precision.
     middle = math.floor(distinct[len(distinct) // 2])
     if middle <= distinct[0] or abs(middle) >= 10**12:
@@ -117,17 +142,18 @@ def _conditions(column: str, values: Sequence[Any]) -> list[Condition]:
     return [Condition(column, ">=", middle), Condition(column, "<", middle)]
 
 
-def _common_texts(values: Sequence[str]) -> list[str]:
-    """The commonest values that can be quoted in a sentence, and that have no near twin."""
+def _equalities(column: str, values: Sequence[Any]) -> list[Condition]:
+    """On the commonest values that can stand in a sentence, and that have no near twin."""
     counts = Counter(values)
-    spellings = Counter(text.strip().casefold() for text in counts)
-    clean = [
-        text
-        for text in counts
-        if len(text) <= _MAX_VALUE_LENGTH
-        and _CLEAN.fullmatch(text)
-        and not _DATE.match(text)
-        and text.casefold() not in _NOTHING
-        and spellings[text.casefold()] == 1
-    ]
-    return sorted(clean, key=lambda text: (-counts[text], text))[:_VALUES_PER_COLUMN]
+    if len(counts) < 2 or {type(value) for value in counts} not in ({str}, {int}):
+        return []
+    spellings = Counter(str(value).strip().casefold() for value in counts)
+    clean = [v for v in counts if _is_clean(str(v)) and spellings[str(v).casefold()] == 1]
+    commonest = sorted(clean, key=lambda value: (-counts[value], value))[:_VALUES_PER_COLUMN]
+    return [Condition(column, "=", value) for value in commonest]
+
+
+def _is_clean(text: str) -> bool:
+    if len(text) > _MAX_VALUE_LENGTH or text.casefold() in _NOTHING:
+        return False
+    return bool(_CLEAN.fullmatch(text)) and not _DATE.match(text)

@@ -33,9 +33,12 @@ class _Wording:
         link = step.links[0]
         old, new, way = self._nouns[link.start], self._nouns[link.end], self._way(link)
         if isinstance(step.addition, Show):
-            none = ", or NULL if it has none" if step.addition.optional else ""
             column = self._label(link.end, step.addition.column)
-            return f"Also show the {column} of the {new.one} linked to each {old.one}{way}{none}."
+            owner = f"the {new.one} linked to each {old.one}{way}"
+            if step.addition.per_partner and not way:
+                owner = f"each {new.one}"
+            none = f", or NULL where there is no {new.one}" if step.addition.optional else ""
+            return f"Also show the {column} of {owner}{none}."
         return f"Also show the number of {new.many} that each {old.one} has{way}, or 0 if none."
 
     def _filter(self, step: Step, addition: Filter) -> str:
@@ -54,7 +57,11 @@ class _Wording:
                 f"for which there is at least one {new}{whose}{' and' * bool(whose)} that {clauses}"
             )
         said = [f"Consider only {subject} {test}."]
-        if addition.repeated:
+        if addition.aside:
+            said = [
+                f"Wherever {subject} matter here, count only those {test}, and ignore the rest."
+            ]
+        elif addition.repeated:
             said.append(f"Apply this first, to every part of the question that involves {subject}.")
         elif addition.first:
             said.append("Apply this first, before any calculation or ranking.")
