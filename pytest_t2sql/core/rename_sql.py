@@ -243,9 +243,9 @@ class _Walk:
             fields = self.statement(body.this, scope if lateral else Scope(scope.outer))
             source = Source(None, fields=fields, opaque=not fields)
         else:
-            self._rest(body, scope, "alias", "joins")
             called = (body.this if isinstance(body, exp.Table) else body).name.lower()
             source = Source(Name(called, called, called) if called else None, opaque=True)
+            self._rest(body, replace(scope, sources=[*scope.sources, source]), "alias", "joins")
         if alias := node.args.get("alias") or body.args.get("alias"):
             if alias.this:
                 source.name = self._names.define(alias.this, column=False)
@@ -323,17 +323,15 @@ class _Walk:
                 self._column(node, scope)
             elif isinstance(node, exp.Table) and isinstance(node.parent, exp.Lock):
                 self._names.source(node.parts, scope)
-            elif isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Anonymous):
-                if node.arg_key == "expressions":  # MySQL's VALUES(column)
-                    self._names.write_field(node, scope.find(self._names.key(node), "old"))
+            elif isinstance(node, exp.Anonymous) and node.name.upper() == "VALUES":  # MySQL
+                for name in node.expressions:
+                    self._names.write_field(name, scope.find(self._names.key(name), "old"))
 
     def _column(self, node: exp.Column, scope: Scope) -> None:
-        if isinstance(node.parent, exp.In) and node.arg_key == "field":  # SQLite's `x IN table`
-            table = exp.Table(this=node.this.copy())
-            if self._names.dialect == "sqlite":
-                self._table(table, scope)
-                return
-        self._names.column(node, scope)
+        if self._names.dialect == "sqlite" and node.arg_key == "field":  # x IN table
+            self._table(exp.Table(this=node.this.copy()), scope)
+        else:
+            self._names.column(node, scope)
 
 
 def _is_join(node: exp.Expr) -> bool:

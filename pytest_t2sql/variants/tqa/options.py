@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pytest_t2sql.core.names import RESERVED
+
+_NAME_BYTES = 63
+
 Setting = Literal["LO", "OL", "LL"]
 """The question's names, then the schema's: original (O) or less natural (L)."""
 
@@ -25,5 +29,15 @@ class TqaOptions:
         if len(set(self.settings)) < len(self.settings):
             raise ValueError("list each of the `settings` once")
         for old, new in self.pin.items():
-            if not new.strip() or not new.isprintable() or len(new.encode()) > 63:
-                raise ValueError(f"pin {old!r} to a name of 1 to 63 printable characters")
+            if old.endswith(".*"):
+                raise ValueError(f"pin the columns of {old!r} one by one")
+            if not is_usable_name(new):
+                raise ValueError(f"pin {old!r} to a printable name of 1 to {_NAME_BYTES} bytes")
+            if new.lower() in RESERVED:
+                raise ValueError(f"pin {old!r} to another name: {new!r} is a reserved word")
+
+
+def is_usable_name(name: str, spare: int = 0) -> bool:
+    """Whether every engine takes the name, even with `spare` more bytes."""
+    plain = name.isprintable() and name == name.strip()
+    return plain and 0 < len(name.encode()) <= _NAME_BYTES - spare
