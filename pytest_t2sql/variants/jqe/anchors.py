@@ -83,7 +83,8 @@ class Anchors:
         if len(place) == 1 and self.groups_by(source, source.table.primary_key):
             return False
         keys = source.table.foreign_keys
-        joined = len(self.query.sources(source.select)) > 1
+        others = (s for s in self.query.sources(source.select) if s is not source)
+        joined = any(not s.table or s.table.key not in self._added for s in others)
         return joined or any(self.groups_by(source, key.columns) for key in keys)
 
     def _can_filter(self, table: Table) -> bool:

@@ -11,7 +11,7 @@ from pytest_t2sql.core.schema import Schema, Table
 
 _ONLY_WORDS = re.compile(r"[^\W\d_][\w -]*")
 _NOT_A_THING = re.compile(
-    r"\b(and|by|data|details|for|has|history|in|info|is|likes|list|log|map|of|on|per|staff|stats"
+    r"\b(and|arrange|by|data|details|for|has|history|in|info|is|likes|list|log|map|of|on|per|staff|stats"
     r"|to|with|xref)\b|(ing|ed)$"
 )
 """What makes a name no noun for a row: "has pet", "cars data", "hiring"."""
@@ -64,6 +64,8 @@ def _spoken(name: str) -> str:
 
 
 def _noun(table: Table) -> Noun:
+    if any(map(str.isdigit, table.name)):
+        return _records(f'"{table.name}"')
     *first, last = _spoken(table.name).split(" ")
     first = [word for word in first if word not in _PREFIXES]
     spoken = " ".join([*first, last])

@@ -148,10 +148,19 @@ class Query:
 
 def aggregates(select: exp.Select) -> bool:
     """Whether this SELECT itself folds rows into groups, or into one row."""
+    calls = filter(_is_aggregate, select.find_all(exp.Func))
     return bool(select.args.get("group")) or any(
-        call.find_ancestor(exp.Select, exp.Window) is select
-        for call in select.find_all(exp.AggFunc)
+        call.find_ancestor(exp.Select, exp.Window) is select for call in calls
     )
+
+
+def _is_aggregate(call: exp.Func) -> bool:
+    """sqlglot does not know SQLite's TOTAL, nor that its MAX(a, b) works on one row."""
+    if isinstance(call, exp.Anonymous):
+        return call.name.lower() == "total"
+    if isinstance(call, exp.Max | exp.Min):
+        return not call.expressions
+    return isinstance(call, exp.AggFunc)
 
 
 def is_limited(node: exp.Expr) -> bool:

@@ -117,7 +117,7 @@ def _count(query: Query, source: Source, new: NewTable) -> bool:
 def _output(select: exp.Select, value: exp.Expr) -> None:
     select.append("expressions", value)
     if group := select.args.get("group"):
-        group.append("expressions", value.copy())
+        group.append("expressions", next(value.find_all(exp.Column)).copy())
 
 
 def _test(condition: Condition, new: NewTable) -> exp.Expr:

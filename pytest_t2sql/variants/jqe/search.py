@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.result import Result
@@ -27,6 +28,7 @@ from pytest_t2sql.variants.jqe.values import Sample, columns_to_show, conditions
 _CANDIDATES_PER_SLOT = 12
 _CONDITIONS_PER_CANDIDATE = 6
 _COLUMNS_PER_CANDIDATE = 2
+_CHAINS_PER_SLOT = 6
 
 
 class Search:
@@ -72,13 +74,22 @@ class Search:
     @cached_property
     def _expansions(self) -> Iterator[Expansion]:
         start = self._trials.start(self._case.golds)
-        for first in self._extend(start):
-            state = self._deepen(first)
+        chains = map(self._deepen, self._extend(start))
+        while state := self._deepest(chains):
             shape = JoinGraph(state.golds[0].query).shape()
             if self._admits(shape):
                 self._given += [gold.result for gold in state.golds]
                 yield Expansion(state.steps, tuple(gold.sql for gold in state.golds), shape)
         raise NoExpansionError(self._why_no_more(start.golds[0].query))
+
+    def _deepest(self, chains: Iterator[State]) -> State | None:
+        """The next chain of full depth, or else the longest of the next few."""
+        short = []
+        for state in islice(chains, _CHAINS_PER_SLOT):
+            if len(state.steps) == self._options.depth:
+                return state
+            short.append(state)
+        return max(short, key=lambda state: len(state.steps), default=None)
 
     def _deepen(self, state: State) -> State:
         if len(state.steps) < self._options.depth and (deeper := next(self._extend(state), None)):
@@ -92,7 +103,11 @@ class Search:
         if len(state.steps) + 1 == self._options.depth:
             found = [candidate for candidate in found if self._admits(candidate.shape)]
         best = found[: _CANDIDATES_PER_SLOT * self._options.per_case]
-        waiting = deque(self._steps(state, anchors, candidate.links) for candidate in best)
+        waiting = deque(
+            self._steps(state, candidate.links, propose(state.golds[0], anchors, candidate.links))
+            for propose in (self._additions, self._last_resorts)
+            for candidate in best
+        )
         while waiting:
             steps = waiting.popleft()
             if following := next(steps, None):
@@ -108,31 +123,42 @@ class Search:
             self._faults.add("has a shape that per_shape has enough of")
         return wanted
 
-    def _steps(self, state: State, anchors: Anchors, links: tuple[Link, ...]) -> Iterator[State]:
-        for addition in self._additions(state.golds[0], anchors, links):
+    def _steps(
+        self, state: State, links: tuple[Link, ...], additions: Iterator[Addition]
+    ) -> Iterator[State]:
+        for addition in additions:
             outcome = self._trials.attempt(state, Step(links, addition), self._given)
             if isinstance(outcome, str):
                 self._faults.add(outcome)
             else:
                 yield outcome
 
-    def _additions(self, gold: Gold, anchors: Anchors, links: Sequence[Link]) -> list[Addition]:
+    def _additions(self, gold: Gold, anchors: Anchors, links: Sequence[Link]) -> Iterator[Addition]:
         """What the new table could be needed for, in the order to try."""
         places = [] if _is_lookup(gold) else anchors.places(links)
         row = anchors.row_source(links)
-        if not (places or row):
+        filters: list[Addition] = []
+        columns: list[Addition] = []
+        if places or row:
+            sample = self._trials.sample(gold.query, links, [row] if row else places[0])
+            tests = [*conditions(sample)[:_CONDITIONS_PER_CANDIDATE], None] if places else []
+            plain = anchors.filter(links)
+            filters = [replace(plain, condition=test) for test in tests]
+            columns = _new_columns(anchors, links[0], row, sample) if row else []
+        if not (filters or columns):
             self._faults.add("finds no rows")
-            return []
-        sample = self._trials.sample(gold.query, links, [row] if row else places[0])
-        plain = anchors.filter(links)
-        tests = [*conditions(sample)[:_CONDITIONS_PER_CANDIDATE], None] if places else []
-        filters: list[Addition] = [replace(plain, condition=test) for test in tests]
-        columns = _new_columns(anchors, links[0], row, sample) if row else []
         # A suite should test both ways of needing a table.
         column_first = links[0].to_one and chance(self._seed, links[0].end.key) < 0.5
-        best = columns + filters if column_first else filters + columns
-        by_key = key_conditions(sample)[:_CONDITIONS_PER_CANDIDATE] if places else []
-        return best + [replace(plain, condition=test) for test in by_key]
+        yield from columns + filters if column_first else filters + columns
+
+    def _last_resorts(
+        self, gold: Gold, anchors: Anchors, links: Sequence[Link]
+    ) -> Iterator[Addition]:
+        """Filters on the new table's other keys, which few people would ask for."""
+        if not _is_lookup(gold) and (places := anchors.places(links)):
+            sample = self._trials.sample(gold.query, links, places[0])
+            for test in key_conditions(sample)[:_CONDITIONS_PER_CANDIDATE]:
+                yield replace(anchors.filter(links), condition=test)
 
     def _why_no_more(self, query: Query) -> str:
         if self._given:

@@ -20,7 +20,7 @@ from pytest_t2sql.variants.jqe.query import Query, Source
 from pytest_t2sql.variants.jqe.rewrite import NewTable, among
 from pytest_t2sql.variants.jqe.step import Condition
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 1000
 _SAMPLE_COLUMNS = 12
 _VALUES_PER_COLUMN = 3
 _MAX_VALUE_LENGTH = 30
@@ -60,15 +60,17 @@ class Sample:
 
 
 def _usable_columns(links: Sequence[Link]) -> list[str]:
-    """The new table's text and number columns, but for private ones and those that it joins on."""
-    joined = {name for link in links for name in link.end_columns}
+    """The new table's text and number columns, but for private ones and its own keys."""
+    table = links[0].end
+    own = {name for link in links for name in link.end_columns}
+    own.update(table.primary_key if len(table.primary_key) == 1 else ())
     usable = [
         column.name
-        for column in links[0].end.columns
+        for column in table.columns
         if _TEXT_OR_NUMBER.match(column.type) and "[" not in column.type
-        if column.name not in joined and not _is_private(column.name)
+        if column.name not in own and not _is_private(column.name)
     ]
-    return sorted(usable, key=lambda name: _is_key(links[0].end, name))[:_SAMPLE_COLUMNS]
+    return sorted(usable, key=lambda name: _is_key(table, name))[:_SAMPLE_COLUMNS]
 
 
 def _is_private(name: str) -> bool:
@@ -77,7 +79,7 @@ def _is_private(name: str) -> bool:
 
 
 def _is_key(table: Table, name: str) -> bool:
-    declared = table.primary_key == (name,) or any(name in k.columns for k in table.foreign_keys)
+    declared = any(name in k.columns for k in table.foreign_keys)
     return declared or any(word.lower() in _KEY_WORDS for word in words(name)[-1:])
 
 

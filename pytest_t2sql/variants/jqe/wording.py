@@ -19,7 +19,12 @@ def question_for(question: str, steps: Sequence[Step], context: Context) -> str:
     question = question.rstrip()
     if not question.endswith((".", "?", "!", "。", "？", "！")):
         question += "."
-    return " ".join([question, *map(wording.sentences, steps)])
+    said = [question, *map(wording.sentences, steps)]
+    filters = [step.addition for step in steps if isinstance(step.addition, Filter)]
+    if any(one.first and not (one.aside or one.repeated) for one in filters):
+        which = "this" if len(steps) == 1 else "every such restriction"
+        said.append(f"Apply {which} first, before any calculation or ranking.")
+    return " ".join(said)
 
 
 class _Wording:
@@ -56,18 +61,13 @@ class _Wording:
             test = (
                 f"for which there is at least one {new}{whose}{' and' * bool(whose)} that {clauses}"
             )
-        said = [f"Consider only {subject} {test}."]
         if addition.aside:
-            said = [
-                f"Wherever {subject} matter here, count only those {test}, and ignore the rest."
-            ]
-        elif addition.repeated:
-            said.append(f"Apply this first, to every part of the question that involves {subject}.")
-        elif addition.first:
-            said.append("Apply this first, before any calculation or ranking.")
-        if addition.empties_groups:
-            said.append(f"Leave out any group with no such {subject}.")
-        return " ".join(said)
+            return f"Wherever {subject} matter here, count only those {test}, and ignore the rest."
+        groups = ", and leave out any group with none of them" if addition.empties_groups else ""
+        said = f"Consider only {subject} {test}{groups}."
+        if addition.repeated:
+            said += f" Apply this first, to every part of the question that involves {subject}."
+        return said
 
     def _has_partner(self, link: Link, whose: str) -> str:
         """What follows "consider only orders"."""
