@@ -9,7 +9,7 @@ from itertools import pairwise
 from pytest_t2sql.core.names import RESERVED, words
 from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.schema import Schema
-from pytest_t2sql.variants.tqa.lexicon import is_word, pieces, singular
+from pytest_t2sql.variants.tqa.lexicon import is_word, pieces, plural, singular
 from pytest_t2sql.variants.tqa.naturalness import naturalness
 
 _VOWELS = frozenset("aeiouy")
@@ -67,9 +67,9 @@ def _abbreviations(stems: Iterable[str], in_use: set[str], level: int) -> dict[s
     short, taken = {}, set(in_use)
     for stem in sorted(stems, key=lambda stem: (len(stem), stem)):
         options = (option for option in _options(stem, level) if not _misleads(option, stem))
-        if free := next((option for option in options if option not in taken), None):
+        if free := next((o for o in options if taken.isdisjoint((o, plural(o)))), None):
             short[stem] = free
-            taken.update((free, f"{free}s"))
+            taken.update((free, plural(free)))
     return short
 
 
@@ -82,15 +82,22 @@ def _options(word: str, level: int) -> Iterator[str]:
     bones = _consonants(word)
     beginnings = [word[:end] for end in range(3, len(word) - 1) if word[end - 1] not in _VOWELS]
     if level == 2:
-        yield from [_USUAL[word]] if word in _USUAL else []
-        if len(word) > 4:
-            readable = [*(b for b in beginnings if len(b) > 3), bones, *beginnings]
-            yield from sorted(readable, key=lambda option: naturalness(option) != 2)
+        yield from _guessable(word, [*(b for b in beginnings if len(b) > 3), bones, *beginnings])
         return
     # A cut that ends in s would read as a plural.
     cuts = [bones[:end] for end in (5, 4, 6, 3) if end >= len(bones) or bones[end - 1] != "s"]
     yield from (*cuts, bones, *beginnings)
     yield from (word[0] + word[-1], word[:2], word[:-1])
+
+
+def _guessable(word: str, options: list[str]) -> list[str]:
+    """The usual abbreviation, then the others: first those that the grader finds guessable."""
+    usual = [_USUAL[word]] if word in _USUAL else []
+    if len(word) < 5:
+        return usual
+    less_a_vowel = [word[:i] + word[i + 1 :] for i in range(1, len(word)) if word[i] in _VOWELS]
+    options = [*options, *reversed(less_a_vowel)]
+    return usual + sorted(options, key=lambda option: naturalness(option) != 2)
 
 
 def _consonants(word: str) -> str:
@@ -134,6 +141,6 @@ def _shortened_word(word: str, short: Mapping[str, str]) -> str:
     if stem not in short:
         return word
     new = short[stem]
-    if stem != word.lower() and not new.endswith("s") and not is_word(f"{new}s"):
-        new += "s"
+    if stem != word.lower() and not is_word(plural(new)):
+        new = plural(new)
     return new.upper() if word.isupper() else new.capitalize() if word[0].isupper() else new

@@ -85,3 +85,8 @@ def singular(word: str) -> str:
     if known := [option for option in options if is_word(option)]:
         return min(known, key=lambda option: rarities()[option])
     return word if is_word(word) or len(word) < 4 else word[:-1]
+
+
+def plural(abbreviation: str) -> str:
+    """An abbreviation takes the plainest ending, so that it can still be seen in its plural."""
+    return abbreviation + ("es" if abbreviation.lower().endswith("s") else "s")

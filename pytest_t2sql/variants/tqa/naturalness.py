@@ -22,6 +22,8 @@ def naturalness(identifier: str) -> int:
     >>> naturalness("customer_name"), naturalness("cust_name"), naturalness("cstnm")
     (1, 2, 3)
     """
+    if not any(map(str.isalpha, identifier)):
+        return LEVELS[-1]
     weights = _weights()
     scores = [0.0] * len(LEVELS)
     for feature, value in features(identifier).items():

@@ -46,6 +46,7 @@ _QUERY_WORDS = _set(
     "all and any average count first from highest last least lowest max maximum mean min minimum"
     " most no not number or other sum to top total unique what when where which who"
 )
+_AGGREGATES = _set("avg count max min sum")
 _OPENS_A_CLAUSE = _set("a an is are has have was in on")
 _KINDS_OF_ORDER = _set(
     "in ascending descending increasing decreasing alphabetical alphabetic reverse"
@@ -116,7 +117,8 @@ class Prose:
     def is_code(self, first: int, last: int) -> bool:
         """Whether the tokens stand where SQL has a name: `status = 1`, `MAX(price)`."""
         token, end = self.tokens[first], self.tokens[last].end
-        argument = first > 0 and token.gap == "(" and self.text[end : end + 1] in "),"
+        called = token.gap == "(" or (token.gap == " (" and self.keys[first - 1] in _AGGREGATES)
+        argument = first > 0 and called and self.text[end : end + 1] in "),"
         spelled = first == last and token.is_identifier
         return spelled or argument or bool(_OPERATOR.match(self.text, end))
 
@@ -177,6 +179,8 @@ class Prose:
 
     def _is_verb(self, index: int) -> bool:
         token, before, after = self.tokens[index], self._word(index, -1), self._word(index, 1)
+        if before == "to" and self._word(index - 1, -1) in ("refer", "refers"):
+            return False
         if before in _BEFORE_A_VERB or before == "that" or self._is_relative(index - 1):
             return True
         if before in _BEFORE_A_NOUN or after in ("of", "refers"):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.schema import Schema
 from pytest_t2sql.variants.tqa.choices import Place
+from pytest_t2sql.variants.tqa.lexicon import plural
 from pytest_t2sql.variants.tqa.prose import Prose, ends_in_a_plural, key
 
 _MOST_WORDS = 8
@@ -146,23 +147,23 @@ def _mention(
         candidates = candidates or glossary.spelled(written)
     elif not candidates or not prose.is_noun(first, last):
         return None
-    name = _only(candidates, plural=prose.tokens[last].is_plural)
+    name = _only(candidates, many=prose.tokens[last].is_plural)
     if name is None or name.new == name.old:
         return None
     return _Mention(start, end, _in_number(name, prose.tokens[last].is_plural), name.place)
 
 
-def _only(names: Sequence[_Name], plural: bool = False) -> _Name | None:
+def _only(names: Sequence[_Name], many: bool = False) -> _Name | None:
     """The first name, unless the text could as well mean one that now reads differently."""
-    readings = {key(_in_number(name, plural)) for name in names}
+    readings = {key(_in_number(name, many)) for name in names}
     return names[0] if len(readings) == 1 else None
 
 
-def _in_number(name: _Name, plural: bool) -> str:
+def _in_number(name: _Name, many: bool) -> str:
     """The new name in the singular or the plural, as the mention was."""
     was_plural = ends_in_a_plural(name.old)
-    if plural and not was_plural:
-        return name.new + ("es" if name.new.endswith("s") else "s")
-    if was_plural and not plural and len(name.new) > 2:
-        return name.new.removesuffix("s")
+    if many and not was_plural:
+        return plural(name.new)
+    if was_plural and not many and len(name.new) > 2 and name.new.lower().endswith("s"):
+        return name.new[: -2 if name.new.lower().endswith("ses") else -1]
     return name.new
