@@ -128,6 +128,12 @@ class References:
         field = self.bare(parts[0], scope)
         return field if len(parts) == 1 else None
 
+    def row_field(self, node: exp.Column, scope: Scope) -> None:
+        """Rewrite the column that is picked from a whole row, as in `(orders).status`."""
+        dot = node.parent.parent if isinstance(node.parent, exp.Paren) else None
+        if isinstance(dot, exp.Dot) and (source := self.source(node.parts, scope)):
+            self.write_field(dot.expression, source.fields)
+
     def bare(self, node: exp.Expr, scope: Scope, outputs: Sequence[Field] = ()) -> Field | None:
         """Rewrite a name without a qualifier. `outputs` would capture it before the scope does."""
         found = scope.find(self.key(node), "old")

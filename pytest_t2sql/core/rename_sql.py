@@ -92,10 +92,12 @@ class _Walk:
     def _with(self, clause: exp.With | None, outer: Scope) -> Scope:
         if clause is None:
             return outer
-        see_each_other = clause.recursive or self._names.dialect == "sqlite"
+        dialect = self._names.dialect
+        see_later_ones = dialect == "sqlite" or (clause.recursive and dialect == "postgres")
         scope, ctes = Scope(outer), []
         for node in clause.expressions:
-            inner, scope = (scope, scope) if see_each_other else (scope, Scope(scope))
+            before, scope = scope, scope if see_later_ones else Scope(scope)
+            inner = scope if clause.recursive else before
             name = self._names.define(node.args["alias"].this, column=False)
             ctes.append(Cte(name, partial(self._cte_outputs, node, inner)))
             scope.ctes[name.old] = ctes[-1]
@@ -330,8 +332,8 @@ class _Walk:
     def _column(self, node: exp.Column, scope: Scope) -> None:
         if self._names.dialect == "sqlite" and node.arg_key == "field":  # x IN table
             self._table(exp.Table(this=node.this.copy()), scope)
-        else:
-            self._names.column(node, scope)
+        elif self._names.column(node, scope) is None:
+            self._names.row_field(node, scope)
 
 
 def _is_join(node: exp.Expr) -> bool:

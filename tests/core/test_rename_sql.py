@@ -84,6 +84,8 @@ SQLITE = [
     "REPLACE INTO a (id, x) VALUES (1, 2)",
 ]
 DUCKDB = [
+    "SELECT (a).x, (t).y FROM a, b AS t",
+    "WITH RECURSIVE t AS (SELECT x FROM a), a AS (SELECT 1 AS x) SELECT x FROM t",
     "SELECT * EXCLUDE (x) REPLACE (k + 1 AS k) FROM a",
     "SELECT x + 1 AS n, n * 2 FROM a",
     "SELECT k, sum(x) AS x FROM a GROUP BY k HAVING x > 6",
@@ -229,6 +231,12 @@ def test_new_names_that_collide_with_anything_keep_the_meaning(engines, renames)
             ALL,
             "DELETE a FROM a JOIN b ON x = y",
             "DELETE aa FROM aa JOIN bb ON xx1 = yy1",
+        ),
+        (
+            "postgres",
+            ALL,
+            "WITH RECURSIVE t AS (SELECT x FROM a), a AS (SELECT 1 AS x) SELECT x FROM t",
+            "WITH RECURSIVE t AS (SELECT x FROM a), a AS (SELECT 1 AS x) SELECT x FROM t",
         ),
         ("mysql", ALL, "INSERT INTO a SET x = 1", "INSERT INTO aa SET xx1 = 1"),
         ("duckdb", ALL, "SELECT x.k, a.x.k FROM a", "SELECT xx1.k, aa.xx1.k FROM aa"),
