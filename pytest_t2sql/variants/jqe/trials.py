@@ -52,8 +52,8 @@ class Trials:
         self._schema = context.schema
         self._dialect = context.schema.dialect
         self._run = context.database.query
-        # Only the verdict matters here, and semantic scores would need a model.
-        self._options = replace(options, scores=ScoreOptions())
+        # Only the verdict matters here, so a miss gets the cheapest scores.
+        self._options = replace(options, scores=ScoreOptions(columns="exact", cells="exact"))
 
     def start(self, golds: Sequence[str]) -> State:
         try:
