@@ -52,8 +52,10 @@ class Anchors:
             return None
         if not aggregates(root):
             return found[0]
+        # Bare figures, with nothing to say whose they are, give "for each" nothing to refer to.
+        named = any(map(self.query.origin, root.selects))
         keys = (link.start_columns, link.start.primary_key)
-        return found[0] if any(self.groups_by(found[0], key) for key in keys) else None
+        return found[0] if named and any(self.groups_by(found[0], key) for key in keys) else None
 
     def groups_by(self, source: Source, key: Sequence[str]) -> bool:
         """Whether the source's SELECT groups by these columns, or by ones that it equates."""
@@ -82,10 +84,15 @@ class Anchors:
         assert source.table
         if len(place) == 1 and self.groups_by(source, source.table.primary_key):
             return False
-        keys = source.table.foreign_keys
-        others = (s for s in self.query.sources(source.select) if s is not source)
-        joined = any(not s.table or s.table.key not in self._added for s in others)
-        return joined or any(self.groups_by(source, key.columns) for key in keys)
+        if any(self.groups_by(source, key.columns) for key in source.table.foreign_keys):
+            return True
+        if all(s is source or self._is_added(s) for s in self.query.sources(source.select)):
+            return False
+        origins = map(self.query.origin, group.expressions)
+        return len(place) > 1 or any(not field or field[0] is not source for field in origins)
+
+    def _is_added(self, source: Source) -> bool:
+        return source.table is not None and source.table.key in self._added
 
     def _can_filter(self, table: Table) -> bool:
         if table.key not in self._filterable:
@@ -111,7 +118,7 @@ class Anchors:
         # A view or a function may read the table where no filter can reach it.
         if any(s.table.is_view if s.table else s.inner is None for s in sources):
             return False
-        if self._feeds(select, table) or any(other.key in self._added for other in tables):
+        if self._feeds(select, table) or any(map(self._is_added, sources)):
             return True
         # Rows that point at the table stand for its rows, and would escape the filter.
         if not in_result and any(k.target == table.key for t in tables for k in t.foreign_keys):

@@ -22,7 +22,7 @@ def question_for(question: str, steps: Sequence[Step], context: Context) -> str:
     said = [question, *map(wording.sentences, steps)]
     filters = [step.addition for step in steps if isinstance(step.addition, Filter)]
     if any(one.first and not (one.aside or one.repeated) for one in filters):
-        which = "this" if len(steps) == 1 else "every such restriction"
+        which = "this restriction" if len(steps) == 1 else "every such restriction"
         said.append(f"Apply {which} first, before any calculation or ranking.")
     return " ".join(said)
 
@@ -63,8 +63,9 @@ class _Wording:
             )
         if addition.aside:
             return f"Wherever {subject} matter here, count only those {test}, and ignore the rest."
-        groups = ", and leave out any group with none of them" if addition.empties_groups else ""
-        said = f"Consider only {subject} {test}{groups}."
+        said = f"Consider only {subject} {test}."
+        if addition.empties_groups:
+            said += f" Leave out any group with no such {subject}."
         if addition.repeated:
             said += f" Apply this first, to every part of the question that involves {subject}."
         return said

@@ -57,9 +57,9 @@ def rewrite(database, sql, start, end, addition):
             id="inside a CTE",
         ),
         pytest.param(
-            "SELECT count(*) FROM orders GROUP BY customer_id",
+            "SELECT customer_id FROM orders GROUP BY customer_id",
             NAME,
-            f"SELECT COUNT(*), t2.name FROM orders LEFT {JOIN}"
+            f"SELECT orders.customer_id, t2.name FROM orders LEFT {JOIN}"
             " GROUP BY orders.customer_id, t2.name",
             id="grouped by the key",
         ),
@@ -78,6 +78,7 @@ def test_a_count_keeps_rows_without_partners(shop):
     ("sql", "step"),
     [
         ("SELECT status, count(*) FROM orders GROUP BY status", NAME),
+        ("SELECT count(*) FROM orders GROUP BY customer_id", NAME),
         ("SELECT DISTINCT status FROM orders", NAME),
         ("SELECT total(amount) FROM orders", NAME),
         ("SELECT note FROM orders UNION SELECT status FROM orders", NAME),

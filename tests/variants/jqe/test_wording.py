@@ -65,7 +65,7 @@ def test_two_links_are_to_the_same_row(shop):
     [
         ("SELECT note FROM orders ORDER BY amount LIMIT 1", "first, before any calculation"),
         ("SELECT 1 FROM orders WHERE amount > (SELECT avg(amount) FROM orders)", "to every part"),
-        ("SELECT count(*) FROM orders GROUP BY employee_id", "leave out any group"),
+        ("SELECT count(*) FROM orders GROUP BY employee_id", "Leave out any group"),
         (
             "SELECT 1 FROM employees WHERE employee_id NOT IN (SELECT employee_id FROM orders)",
             "Wherever",
