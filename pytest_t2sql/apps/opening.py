@@ -1,0 +1,45 @@
+"""Open what a suite names under `app`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_t2sql.apps.app import App
+from pytest_t2sql.apps.importing import Target, check_callable
+from pytest_t2sql.apps.options import AppOptions, HttpOptions, ModelOptions, PythonOptions
+from pytest_t2sql.apps.python import FactoryApp, PythonApp
+from pytest_t2sql.apps.watching import Watched
+from pytest_t2sql.core import secrets
+from pytest_t2sql.core.request import Request
+from pytest_t2sql.core.settings import Limits
+
+
+def open_app(options: AppOptions, *, folder: Path, limits: Limits, replay: bool = False) -> App:
+    """Raises T2SQLError, whose message says what to fix, or FileError for a fault in a prompt.
+
+    Under `replay` a Python app is not imported, since its import may need a key.
+    """
+    if isinstance(options, ModelOptions):
+        from pytest_t2sql.apps.model import ModelApp
+
+        return ModelApp(options, folder, limits)
+    if isinstance(options, HttpOptions):
+        from pytest_t2sql.apps.service import HttpApp
+
+        return HttpApp(options, folder, limits)
+    secrets.register_environment()
+    if isinstance(options, PythonOptions):
+        kind, target = PythonApp, Target(options.python, folder)
+    else:
+        kind, target = FactoryApp, Target(options.factory, folder)
+    watched = Watched(options, folder, name=target.name, own_file=target.file)
+    if not replay:
+        target.load()
+    return kind(target, watched, reads_schema=options.reads_schema)
+
+
+def from_callable(function: Callable[[Request], object]) -> App:
+    """The app that the `t2sql_app` fixture gave."""
+    check_callable(function, "the value of the t2sql_app fixture")
+    return PythonApp(function)

@@ -1,0 +1,1 @@
+"""Calls to endpoints that may fail, and the only code that imports openai."""
