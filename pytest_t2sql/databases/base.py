@@ -63,7 +63,8 @@ class Database(ABC):
     def copy_filled(self, rows: Mapping[str, Sequence[Row]]) -> Database:
         """A new copy with the same tables and views, and only these rows. The caller closes it.
 
-        Tables are filled in the order given. Rows that break a constraint raise QueryError.
+        Rows that break a constraint raise QueryError. Foreign keys are the caller's to keep: the
+        copy does not enforce them, and has no triggers.
         """
 
     def grants(self) -> str:

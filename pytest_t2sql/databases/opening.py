@@ -1,17 +1,33 @@
-"""Open what a suite names under `database`."""
+"""Open what a suite names under `database`. An engine is imported when it is first needed."""
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.core.errors import T2SQLError, did_you_mean
 from pytest_t2sql.core.settings import Limits
 from pytest_t2sql.databases.base import Database
-from pytest_t2sql.databases.sqlite.database import SQLite
+from pytest_t2sql.databases.urls import Url
+
+if TYPE_CHECKING:
+    from pytest_t2sql.databases.server import ServerDatabase
 
 OpenHook = Callable[[str, Limits], Database | None]
+
 _DEFAULT_LIMITS = Limits()
+_ENGINES = {
+    "sqlite": "sqlite",
+    "duckdb": "duckdb",
+    "postgresql": "postgres",
+    "postgres": "postgres",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+}
+"""A URL's scheme to its engine, whose name is also that of its extra."""
+_DRIVERS = {"duckdb": "duckdb", "postgres": "psycopg", "mysql": "pymysql"}
 
 
 def open_database(
@@ -28,14 +44,100 @@ def open_database(
 
     Raises T2SQLError, whose message says what to fix, or FileError for a fault inside a script.
     """
-    location = str(location)
-    if "://" in location and hook and (database := hook(location, limits)):
-        return database
-    if "://" in location and not location.startswith("sqlite:///"):
-        raise T2SQLError(f"no engine takes {location.partition('://')[0]!r} URLs.")
-    path = folder / location.removeprefix("sqlite:///")
-    if not path.is_file():
-        raise T2SQLError(f"there is no database file {str(path)!r}.")
-    if path.suffix.lower() == ".sql":
-        return SQLite.from_script(path, limits)
-    return SQLite.from_file(path, limits)
+    if not dialect:
+        return _open(str(location).strip(), folder, limits, app_url, scratch_url, hook)
+    from pytest_t2sql.databases.transpiled import Transpiled, known_dialect
+
+    dialect = known_dialect(dialect)
+    database = _open(str(location).strip(), folder, limits, app_url, scratch_url, hook)
+    return database if database.dialect == dialect else Transpiled(database, dialect)
+
+
+def _open(
+    location: str,
+    folder: Path,
+    limits: Limits,
+    app_url: str | None,
+    scratch_url: str | None,
+    hook: OpenHook | None,
+) -> Database:
+    if "://" in location:
+        Url.protect(location)
+        if hook and (database := hook(location, limits)):
+            return database
+        if (engine := _engine(location)) in ("postgres", "mysql"):
+            return _open_server(engine, location, app_url, scratch_url, limits)
+        location = location.partition("://")[2].removeprefix("/").partition("?")[0]
+    if app_url or scratch_url:
+        setting = "app_database_url" if app_url else "scratch_database_url"
+        raise T2SQLError(f"`{setting}` is for a server, and a file is always copied. Remove it.")
+    return _open_file(location, folder, limits)
+
+
+def _engine(url: str) -> str:
+    scheme = url.partition("://")[0].partition("+")[0].lower()
+    if scheme not in _ENGINES:
+        hint = did_you_mean(scheme, _ENGINES) or (
+            " Name a local copy and set `dialect`,"
+            " or add the engine with the `pytest_t2sql_database` hook."
+        )
+        raise T2SQLError(f"no engine takes {scheme!r} URLs.{hint}")
+    return _ENGINES[scheme]
+
+
+def _open_server(
+    engine: str, location: str, app_url: str | None, scratch_url: str | None, limits: Limits
+) -> Database:
+    def read(text: str | None, setting: str) -> Url | None:
+        url = Url.parse(text, setting) if text else None
+        if url and _engine(f"{url.scheme}://") != engine:
+            raise T2SQLError(f"`{setting}` must be of the same engine as `database`.")
+        return url
+
+    url = Url.parse(location, "database")
+    app, scratch = read(app_url, "app_database_url"), read(scratch_url, "scratch_database_url")
+    if engine == "mysql" and not url.database:
+        raise T2SQLError(f"{url} names no database. Add its name after the last slash.")
+    _require_driver(engine)
+    server: type[ServerDatabase[Any]]
+    if engine == "postgres":
+        from pytest_t2sql.databases.postgres.database import Postgres as server
+    else:
+        from pytest_t2sql.databases.mysql.database import MySQL as server
+    return server.open(url, app, scratch, limits)
+
+
+def _open_file(name: str, folder: Path, limits: Limits) -> Database:
+    if name in ("", ":memory:"):
+        raise T2SQLError("a database in memory has no tables. Name a file or a `.sql` script.")
+    path = folder / (Path(name).expanduser() if name.startswith("~/") else name)
+    try:
+        with path.open("rb") as file:
+            is_duckdb = file.read(12)[8:] == b"DUCK"
+    except FileNotFoundError:
+        beside = [entry.name for entry in path.parent.glob("*") if entry.is_file()]
+        hint = did_you_mean(path.name, beside)
+        raise T2SQLError(f"there is no database file {str(path)!r}.{hint}") from None
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", error)
+        raise T2SQLError(f"cannot read the database file {str(path)!r}: {why}.") from None
+
+    if is_duckdb or path.suffix.lower() == ".duckdb":
+        _require_driver("duckdb")
+        from pytest_t2sql.databases.duckdb.database import DuckDB
+
+        return DuckDB.from_file(path, limits)
+    from pytest_t2sql.databases.sqlite.database import SQLite
+
+    is_script = path.suffix.lower() == ".sql"
+    return SQLite.from_script(path, limits) if is_script else SQLite.from_file(path, limits)
+
+
+def _require_driver(engine: str) -> None:
+    try:
+        importlib.import_module(_DRIVERS[engine])
+    except ImportError:
+        raise T2SQLError(
+            f"this database needs the driver {_DRIVERS[engine]}."
+            f' Run: pip install "pytest-t2sql[{engine}]"'
+        ) from None

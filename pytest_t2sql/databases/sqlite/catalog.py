@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import sqlite3
 from dataclasses import replace
 from itertools import groupby
 
 from pytest_t2sql.core.schema import Column, ForeignKey, Schema, Table
-
-_NAME = r"""(?:"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|'[^']*'|/\*.*?\*/|--[^\n]*|[^"`\['])"""
-_VIEW_HEAD = re.compile(rf"{_NAME}*?\bAS\b\s*", re.I | re.S)
+from pytest_t2sql.databases.catalogs import view_query
 
 
 def read_schema(connection: sqlite3.Connection) -> Schema:
@@ -21,17 +18,12 @@ def read_schema(connection: sqlite3.Connection) -> Schema:
     tables = []
     for name, kind, sql in entries:
         try:
-            tables.append(_table(connection, name, _view_query(sql) if kind == "view" else None))
+            tables.append(_table(connection, name, view_query(sql) if kind == "view" else None))
         except sqlite3.OperationalError:
             continue  # a view over a dropped table, or a missing module: no query can read it
     keyless = Schema(tuple(tables), "sqlite", "main")
     keyed = (replace(t, foreign_keys=_foreign_keys(connection, t, keyless)) for t in tables)
     return replace(keyless, tables=tuple(keyed))
-
-
-def _view_query(create: str) -> str:
-    head = _VIEW_HEAD.match(create)
-    return create[head.end() :] if head else create
 
 
 def _table(connection: sqlite3.Connection, name: str, view_sql: str | None) -> Table:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from pytest_t2sql.core.errors import QueryError
 from pytest_t2sql.core.names import always_quote
 from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.result import Row
 from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.databases.plans import Plan
 
 
 def quoted(name: str) -> str:
@@ -17,30 +19,29 @@ def quoted(name: str) -> str:
 
 
 def rename(connection: sqlite3.Connection, schema: Schema, renames: Renames) -> None:
-    """SQLite carries keys, indexes and triggers along. Views are made anew, to name their columns."""
+    """SQLite carries keys, indexes and triggers along. Views are made anew, for their columns."""
     views = connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'").fetchall()
-    for (name,) in views:
-        connection.execute(f"DROP VIEW {quoted(name)}")
-    for (key, old), new in renames.columns.items():
-        if (table := schema.table(key)) and not table.is_view:
-            connection.execute(f"ALTER TABLE {quoted(key)} RENAME {quoted(old)} TO {quoted(new)}")
-    for key, new in renames.tables.items():
-        if (table := schema.table(key)) and not table.is_view:
-            connection.execute(f"ALTER TABLE {quoted(key)} RENAME TO {quoted(new)}")
+    triggers = _triggers(connection)
+    try:
+        _alter_names(connection, schema, renames, [name for (name,) in views])
+    except sqlite3.OperationalError:
+        if not triggers:
+            raise
+        # SQLite checks every trigger at a rename, and one that reads a dropped view fails.
+        connection.rollback()
+        connection.execute("BEGIN")
+        for name, _ in triggers:
+            connection.execute(f"DROP TRIGGER {quoted(name)}")
+        _alter_names(connection, schema, renames, [name for (name,) in views])
     for view in schema.tables:
-        if view.view_sql is not None:
-            from pytest_t2sql.core.rename_sql import rename_sql
-
-            columns = ", ".join(quoted(renames.column(view.key, c.name)) for c in view.columns)
-            query = rename_sql(view.view_sql, schema, renames)
-            connection.execute(f"CREATE VIEW {quoted(renames.table(view))} ({columns}) AS {query}")
+        if view.is_view:
+            connection.execute(Plan(renames=renames).create_view(view, schema))
 
 
 def restrict(connection: sqlite3.Connection, schema: Schema, rows: Mapping[str, str]) -> None:
     """Find every hidden row before deleting any, since a predicate may read another table."""
-    identity = {
-        table.key: _identity(connection, table) for table in schema.tables if table.key in rows
-    }
+    ruled = [table for table in schema.tables if table.key in rows]
+    identity = {table.key: _identity(connection, table) for table in ruled if not table.is_view}
     for number, (key, columns) in enumerate(identity.items()):
         connection.execute(
             f"CREATE TEMP TABLE t2sql_hidden_{number} AS"
@@ -51,20 +52,79 @@ def restrict(connection: sqlite3.Connection, schema: Schema, rows: Mapping[str, 
             connection.execute(
                 f"DELETE FROM {quoted(key)} WHERE ({columns}) IN temp.t2sql_hidden_{number}"
             )
+        for view in ruled:
+            if view.is_view:
+                connection.execute(f"DROP VIEW {quoted(view.name)}")
+                connection.execute(Plan(rows=rows).create_view(view, schema))
 
 
-def fill(connection: sqlite3.Connection, schema: Schema, rows: Mapping[str, Sequence[Row]]) -> None:
-    with _without_triggers(connection):
-        for table in schema.tables:
-            if not table.is_view:
-                connection.execute(f"DELETE FROM {quoted(table.name)}")
-        for key, values in rows.items():
-            info = connection.execute("SELECT hidden FROM pragma_table_xinfo(?)", (key,)).fetchall()
-            stored = [position for position, (generated,) in enumerate(info) if not generated]
+def read_definitions(connection: sqlite3.Connection) -> list[str]:
+    """The statements that make the tables, indexes and views."""
+    rows = connection.execute(
+        "SELECT sql FROM sqlite_master WHERE type <> 'trigger' AND sql IS NOT NULL"
+        r" AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY sql NOT LIKE 'CREATE VIRTUAL%', rowid"
+    )
+    return [create for (create,) in rows]
+
+
+def define(connection: sqlite3.Connection, definitions: Sequence[str]) -> None:
+    for create in definitions:
+        # A virtual table makes its own helper tables, or lacks its module and cannot be read.
+        with suppress(sqlite3.OperationalError):
+            connection.execute(create)
+
+
+def fill(connection: sqlite3.Connection, rows: Mapping[str, Sequence[Row]]) -> None:
+    for key, values in rows.items():
+        info = connection.execute(
+            "SELECT hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1", (key,)
+        ).fetchall()
+        stored = [position for position, (generated,) in enumerate(info) if not generated]
+        try:
             connection.executemany(
                 f"INSERT INTO {quoted(key)} VALUES ({', '.join('?' * len(stored))})",
-                ([row[position] for position in stored] for row in values),
+                ([_storable(row[position]) for position in stored] for row in values),
             )
+        except (sqlite3.IntegrityError, OverflowError, UnicodeError) as error:
+            raise QueryError("sql_error", str(error)) from None
+
+
+def _storable(value: object) -> object:
+    """SQLite has no decimals or dates. The column's affinity reads their text."""
+    return value if isinstance(value, int | float | str | bytes | None) else str(value)
+
+
+def _alter_names(
+    connection: sqlite3.Connection, schema: Schema, renames: Renames, views: Sequence[str]
+) -> None:
+    for name in views:
+        connection.execute(f"DROP VIEW {quoted(name)}")
+    for table in schema.tables:
+        if not table.is_view:
+            names = {c.name: renames.column(table.key, c.name) for c in table.columns}
+            for old, new in _steps(names):
+                connection.execute(f"ALTER TABLE {quoted(table.name)} RENAME {old} TO {new}")
+    for old, new in _steps({t.name: renames.table(t) for t in schema.tables if not t.is_view}):
+        connection.execute(f"ALTER TABLE {old} RENAME TO {new}")
+
+
+def _steps(names: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Where a new name is still in use, if only in another case, a passing name comes between."""
+    taken = {name.lower() for name in names}
+    first, second = [], []
+    for number, (old, new) in enumerate(names.items()):
+        if new != old and new.lower() in taken:
+            first.append((quoted(old), f"t2sql_{number}"))
+            second.append((f"t2sql_{number}", quoted(new)))
+        elif new != old:
+            first.append((quoted(old), quoted(new)))
+    return first + second
+
+
+def _triggers(connection: sqlite3.Connection) -> list[Row]:
+    return connection.execute(
+        "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
+    ).fetchall()
 
 
 def _identity(connection: sqlite3.Connection, table: Table) -> str:
@@ -77,9 +137,7 @@ def _identity(connection: sqlite3.Connection, table: Table) -> str:
 
 @contextmanager
 def _without_triggers(connection: sqlite3.Connection) -> Iterator[None]:
-    triggers = connection.execute(
-        "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
-    ).fetchall()
+    triggers = _triggers(connection)
     for name, _ in triggers:
         connection.execute(f"DROP TRIGGER {quoted(name)}")
     yield

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import random
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import datetime
+from pathlib import Path
 
 from pytest_t2sql.core.errors import OutageError, QueryError
+from pytest_t2sql.core.names import always_quote
 from pytest_t2sql.core.result import Result
 from pytest_t2sql.core.settings import Limits
-from pytest_t2sql.databases.limits import collect, timed_out, too_large
+from pytest_t2sql.databases.cells import lenient_text
+from pytest_t2sql.databases.guard import not_a_query, not_read_only, several_statements
+from pytest_t2sql.databases.limits import MB, collect, for_contents, timed_out, too_large
+from pytest_t2sql.databases.sqlite.clock import stop_clock
+from pytest_t2sql.databases.sqlite.scripts import statements
+from pytest_t2sql.databases.workers import bounded
 
 WRITING = frozenset({sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE})
 _READING = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE})
@@ -28,6 +37,13 @@ _OUTAGES = frozenset(
     }
 )
 _STEPS_BETWEEN_CHECKS = 1000
+_LONGEST_POSSIBLE = 2**31 - 1
+_GRACE_SECONDS = 1
+_WORKING_MB = 256
+
+
+class LongValueError(QueryError):
+    """One value is over the length that the connection allows."""
 
 
 def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
@@ -45,9 +61,20 @@ def authorize(action: int, first: str | None, second: str | None, *_: str | None
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def fetch(connection: sqlite3.Connection, sql: str, limits: Limits) -> Result:
-    """Run one query under the limits."""
-    with guarded(connection, limits):
+def open_reader(path: Path) -> sqlite3.Connection:
+    try:
+        connection = sqlite3.connect(
+            f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA query_only = ON")
+    except sqlite3.Error as error:
+        raise OutageError(f"cannot open the database: {error}") from None
+    return connection
+
+
+def fetch(connection: sqlite3.Connection, sql: str, limits: Limits, longest: int) -> Result:
+    """Run one query under the limits, with no value of over `longest` bytes."""
+    with guarded(connection, limits, longest):
         connection.text_factory = str
         try:
             return _fetch(connection, sql, limits)
@@ -58,17 +85,67 @@ def fetch(connection: sqlite3.Connection, sql: str, limits: Limits) -> Result:
         return _fetch(connection, sql, limits)
 
 
-def lenient_text(data: bytes) -> str:
-    """Text that is not UTF-8 keeps its bytes, so that different values stay different."""
-    return data.decode("utf-8", "surrogateescape")
+def query_in_worker(path: Path, sql: str, limits: Limits, now: datetime) -> Result:
+    with closing(open_reader(path)) as connection, _bounded(limits):
+        stop_clock(connection, now)
+        connection.set_authorizer(authorize)
+        return fetch(connection, sql, limits, longest_value(limits))
+
+
+def write_in_worker(
+    path: Path, sql: str, tables: Sequence[str], limits: Limits, now: datetime
+) -> dict[str, Result]:
+    """Run writes on a throwaway file, and read those of the tables that they touched."""
+    touched: set[str | None] = set()
+
+    def watch(action: int, table: str | None, *rest: str | None) -> int:
+        if action in WRITING:
+            touched.add(table)
+        return authorize(action, table, *rest)
+
+    size = path.stat().st_size
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+        (page,) = connection.execute("PRAGMA page_size").fetchone()
+        connection.execute(
+            f"PRAGMA max_page_count = {int(size + limits.result_mb * MB) // page + 1}"
+        )
+        stop_clock(connection, now)
+        dice = random.Random(0)
+        connection.create_function("random", 0, lambda: dice.getrandbits(64) - 2**63)
+        connection.create_function("randomblob", 1, lambda n: dice.randbytes(max(int(n), 1)))
+        connection.set_authorizer(watch)
+        connection.text_factory = lenient_text
+        with _bounded(limits), guarded(connection, limits, longest_value(limits)):
+            for _, statement in statements(sql):
+                for _row in connection.execute(statement):
+                    pass
+        return {
+            name: fetch(
+                connection,
+                f"SELECT * FROM {always_quote(name, 'sqlite')}",
+                for_contents(limits, size, size),
+                _LONGEST_POSSIBLE,
+            )
+            for name in tables
+            if name in touched
+        }
+
+
+def longest_value(limits: Limits) -> int:
+    return min(int(limits.result_mb * MB), _LONGEST_POSSIBLE)
+
+
+def _bounded(limits: Limits) -> AbstractContextManager[None]:
+    return bounded(limits.query_seconds + _GRACE_SECONDS, 3 * limits.result_mb + _WORKING_MB)
 
 
 @contextmanager
-def guarded(connection: sqlite3.Connection, limits: Limits) -> Iterator[None]:
+def guarded(connection: sqlite3.Connection, limits: Limits, longest: int) -> Iterator[None]:
     """Bound time and the size of values, and turn SQLite's errors into ours."""
     deadline = time.monotonic() + limits.query_seconds
     connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
-    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(int(limits.result_mb * 2**20), 2**31 - 1))
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
     try:
         yield
     except sqlite3.Error as error:
@@ -87,20 +164,31 @@ def guarded(connection: sqlite3.Connection, limits: Limits) -> Iterator[None]:
 
 def _fetch(connection: sqlite3.Connection, sql: str, limits: Limits) -> Result:
     start = time.perf_counter()
-    with closing(connection.execute(sql.rstrip("; \t\r\n"))) as cursor:
+    with closing(connection.execute(_only_statement(connection, sql))) as cursor:
         if cursor.description is None:
-            raise QueryError("sql_error", "the statement is not a query")
+            raise not_a_query()
         columns = tuple(column[0] for column in cursor.description)
         return Result(columns, collect(cursor, limits), time.perf_counter() - start)
+
+
+def _only_statement(connection: sqlite3.Connection, sql: str) -> str:
+    parts = [statement for _, statement in statements(sql)] if ";" in sql else [sql]
+    if len(parts) > 1:
+        for part in parts:  # to raise the fault of one that does more than read
+            connection.execute(part).close()
+        raise several_statements()
+    return parts[0] if parts else ""
 
 
 def _translated(error: sqlite3.Error, code: int, limits: Limits) -> Exception:
     if code == sqlite3.SQLITE_INTERRUPT:
         return timed_out(limits)
-    if code in (sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_FULL):
+    if code == sqlite3.SQLITE_TOOBIG:
+        return LongValueError("too_large", str(too_large(limits)))
+    if code == sqlite3.SQLITE_FULL:
         return too_large(limits)
     if code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY):
-        return QueryError("not_read_only", "the statement does more than read, so it was not run")
+        return not_read_only()
     if code in _OUTAGES:
         return OutageError(f"SQLite failed: {error}")
     return QueryError("sql_error", str(error))

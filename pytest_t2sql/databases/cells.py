@@ -1,0 +1,61 @@
+"""Turn what drivers return into cells that are hashable and compare by meaning."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from pytest_t2sql.core.result import Row
+
+_PLAIN = frozenset({type(None), bool, int, str, bytes})
+
+
+def row(values: Iterable[Any]) -> Row:
+    return tuple([value if type(value) in _PLAIN else cell(value) for value in values])
+
+
+def cell(value: Any) -> Any:
+    """An array becomes a tuple, an object its JSON with sorted keys, and a UUID its text.
+
+    >>> cell([{"b": 1.0, "a": None}, bytearray(b"x")])
+    ('{"a": null, "b": 1}', b'x')
+    """
+    if isinstance(value, float | Decimal):
+        # Databases hold NaN equal to itself. Tuples and dicts do too, if it is the same object.
+        return math.nan if value != value else value
+    if type(value) in _PLAIN or isinstance(value, date | time | timedelta):
+        return value
+    if isinstance(value, list | tuple):
+        return row(value)
+    if isinstance(value, dict):
+        return json.dumps(_canonical(value), sort_keys=True, ensure_ascii=False, default=str)
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    return str(value)
+
+
+def from_json(text: str | bytes) -> Any:
+    """The value in JSON text, or the text itself if Python cannot hold that value."""
+    try:
+        return cell(json.loads(text))
+    except (ValueError, RecursionError):
+        return lenient_text(text) if isinstance(text, bytes) else text
+
+
+def lenient_text(data: bytes) -> str:
+    """Text that is not UTF-8 keeps its bytes, so that different values stay different."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _canonical(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return int(value) if math.isfinite(value) and value == int(value) else float(value)
+    return value

@@ -1,0 +1,124 @@
+"""Rebuild a DuckDB file in a new one, in a worker process.
+
+DuckDB can neither rename nor empty a table that a foreign key points at, so tables are made anew.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+
+from pytest_t2sql.core.errors import QueryError
+from pytest_t2sql.core.names import always_quote
+from pytest_t2sql.core.result import Row
+from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.core.text import one_line
+from pytest_t2sql.databases.duckdb.sandbox import Connection, Setting, connect, forget
+from pytest_t2sql.databases.plans import Plan, column_list, full_name, in_any_order, is_foreign_key
+from pytest_t2sql.databases.tokens import POSTGRES
+
+
+def build(setting: Setting, source: Path, schema: Schema, plan: Plan) -> None:
+    forget()
+    with closing(connect(setting, read_only=False, external=True)) as connection:
+        ((name,),) = connection.execute("SELECT current_database()").fetchall()
+        copy = always_quote(name, "duckdb")
+        connection.execute(f"ATTACH {_literal(str(source))} AS t2sql_source (READ_ONLY)")
+        connection.execute("SET enable_external_access = false")
+        # This brings namespaces, types, sequences and macros along.
+        connection.execute(f"COPY FROM DATABASE t2sql_source TO {copy} (SCHEMA)")
+        tables = [table for table in schema.tables if not table.is_view]
+        creates = [_create_table(connection, table, schema, plan) for table in tables]
+        stored = {table.key: _stored(connection, table) for table in tables}
+        _in_any_order(connection, [_drop(table) for table in reversed(schema.tables)])
+        _in_any_order(connection, creates)
+        if not plan.blank:
+            connection.execute("USE t2sql_source")
+            _in_any_order(connection, [_insert(t, stored[t.key], plan, copy) for t in tables])
+            connection.execute(f"USE {copy}")
+        views = [plan.create_view(view, schema) for view in schema.tables if view.is_view]
+        _in_any_order(connection, [*views, *_comments(plan.renames.apply(schema))])
+
+
+def fill(setting: Setting, schema: Schema, rows: Mapping[str, Sequence[Row]]) -> None:
+    tables = {table.key: table for table in schema.tables}
+    with closing(connect(setting, read_only=False)) as connection:
+        connection.begin()
+        for key, values in rows.items():
+            table, names = tables[key], _stored(connection, tables[key])
+            places = [n for n, column in enumerate(table.columns) if column.name in names]
+            marks = ", ".join([f"({', '.join('?' * len(places))})"] * len(values))
+            try:
+                if values:
+                    connection.execute(
+                        f"INSERT INTO {full_name(table, 'duckdb')} VALUES {marks}",
+                        [row[place] for row in values for place in places],
+                    )
+            except (duckdb.IntegrityError, duckdb.DataError, duckdb.ProgrammingError) as error:
+                raise QueryError("sql_error", one_line(str(error))) from None
+        connection.commit()
+
+
+def _definition(connection: Connection, table: Table) -> str:
+    ((create,),) = connection.execute(
+        "SELECT sql FROM duckdb_tables()"
+        " WHERE database_name = current_database() AND schema_name = ? AND table_name = ?",
+        [table.namespace or "main", table.name],
+    ).fetchall()
+    return str(create)
+
+
+def _stored(connection: Connection, table: Table) -> list[str]:
+    """The columns that are not generated."""
+    entries = Plan().table_entries(_definition(connection, table), table, Schema(()), POSTGRES)
+    return [
+        column.name
+        for column, entry in zip(table.columns, entries, strict=False)
+        if all(token.word != "always" for token in POSTGRES.tokens(entry)[1:])
+    ]
+
+
+def _create_table(connection: Connection, table: Table, schema: Schema, plan: Plan) -> str:
+    """Rows may be left dangling, and one INSERT cannot fill a table that points at itself."""
+    loops = any(key.target == table.key for key in table.foreign_keys)
+    keeps_keys = not (plan.blank or plan.rows or loops)
+    entries = plan.table_entries(_definition(connection, table), table, schema, POSTGRES)
+    kept = (entry for entry in entries if keeps_keys or not is_foreign_key(entry, POSTGRES))
+    return f"CREATE TABLE {plan.name(table, 'duckdb')} ({', '.join(kept)})"
+
+
+def _drop(table: Table) -> str:
+    return f"DROP {'VIEW' if table.is_view else 'TABLE'} {full_name(table, 'duckdb')}"
+
+
+def _insert(table: Table, columns: Sequence[str], plan: Plan, copy: str) -> str:
+    namespace = "" if table.namespace else "main."
+    return (
+        f"INSERT INTO {copy}.{namespace}{plan.name(table, 'duckdb')}"
+        f" SELECT {column_list(columns, 'duckdb')} FROM {full_name(table, 'duckdb')}"
+        + plan.where(table)
+    )
+
+
+def _comments(schema: Schema) -> Iterator[str]:
+    for table in schema.tables:
+        name = full_name(table, "duckdb")
+        if table.description:
+            kind = "VIEW" if table.is_view else "TABLE"
+            yield f"COMMENT ON {kind} {name} IS {_literal(table.description)}"
+        for column in table.columns:
+            if column.description:
+                target = f"{name}.{always_quote(column.name, 'duckdb')}"
+                yield f"COMMENT ON COLUMN {target} IS {_literal(column.description)}"
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _in_any_order(connection: Connection, statements: Sequence[str]) -> None:
+    for error in in_any_order(statements, connection.execute, duckdb.Error).values():
+        raise error

@@ -1,0 +1,222 @@
+"""Rebuild a MySQL or MariaDB database in an empty one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from pymysql.cursors import SSCursor
+
+from pytest_t2sql.core.errors import OutageError, QueryError
+from pytest_t2sql.core.names import always_quote
+from pytest_t2sql.core.result import Row
+from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.databases.guard import Guard
+from pytest_t2sql.databases.mysql.catalog import commands_the_server
+from pytest_t2sql.databases.mysql.session import MySQLSession, translated
+from pytest_t2sql.databases.plans import Plan, column_list, is_foreign_key
+from pytest_t2sql.databases.tokens import mysql_lexer
+
+_ROWS_AT_ONCE = 500
+_AS_STORED = "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', foreign_key_checks = 0"
+_GENERATED = """
+    SELECT table_name, column_name FROM information_schema.columns
+    WHERE table_schema = DATABASE() AND generation_expression <> '' ORDER BY 1
+"""
+_TABLE_OPTIONS = """
+    SELECT table_name, table_collation, auto_increment FROM information_schema.tables
+    WHERE table_schema = DATABASE()
+"""
+_SEQUENCES = """
+    SELECT table_name FROM information_schema.tables
+    WHERE table_schema = DATABASE() AND table_type = 'SEQUENCE'
+"""
+_ROUTINES = """
+    SELECT routine_type, routine_name FROM information_schema.routines
+    WHERE routine_schema = DATABASE()
+"""
+_TRIGGERS = """
+    SELECT trigger_name, action_timing, event_manipulation, event_object_table, action_statement
+    FROM information_schema.triggers WHERE trigger_schema = DATABASE() ORDER BY action_order
+"""
+
+
+def quoted(name: str) -> str:
+    return always_quote(name, "mysql")
+
+
+@dataclass(frozen=True)
+class Copier:
+    """Tables become plain InnoDB ones, so that a write can be undone and reaches nothing else."""
+
+    source: MySQLSession
+    target: MySQLSession
+    schema: Schema
+    plan: Plan
+    guard: Guard
+    confined: Callable[[str], str]
+    """Points SQL at the copy where it names the source; QueryError if it names another database."""
+
+    def build(self) -> None:
+        """Fails if a table or a view cannot be made. Anything else that cannot is left out."""
+        ((mode,),) = self.source.run("SELECT @@sql_mode")
+        self.source.run("SET sql_mode = '', time_zone = '+00:00'")
+        self.target.run(f"{_AS_STORED}, time_zone = '+00:00'")
+        self.target.run_in_any_order(self._sequences())
+        options = {name: rest for name, *rest in self.source.run(_TABLE_OPTIONS)}
+        tables = [table for table in self.schema.tables if not table.is_view]
+        for table in tables:
+            self.target.run(self._create_table(table, *options[table.name]))
+
+        self.source.run("SET sql_mode = %s", mode)
+        if not self.plan.blank:
+            generated = read_generated(self.source)
+            self.source.run("START TRANSACTION READ ONLY")
+            for table in tables:
+                self._copy_rows(table, generated)
+        self.target.run("SET sql_mode = %s", mode)
+        self.target.run_in_any_order(self._contained(self._routines()))
+        views = (self._create_view(view) for view in self.schema.tables if view.is_view)
+        for error in self.target.run_in_any_order(views).values():
+            raise error
+        if not self.plan.blank:
+            self.target.run_in_any_order(self._contained(self._triggers()))
+
+    def admit(self, app: MySQLSession) -> None:
+        """Let the app's login read in the copy what it may read in the source."""
+        ((account,),) = app.run("SELECT CURRENT_USER()")
+        grantee = "@".join(map(quoted, account.rsplit("@", 1)))
+        readable = app.run(
+            "SELECT table_name, column_name FROM information_schema.columns"
+            " WHERE table_schema = DATABASE() AND privileges LIKE '%select%' ORDER BY 1"
+        )
+        for key, group in groupby(readable, key=lambda row: row[0]):
+            if table := self.schema.table(key):
+                names = [self.plan.renames.column(key, column) for _, column in group]
+                part = f"({column_list(names, 'mysql')})" if len(names) < len(table.columns) else ""
+                name = self.plan.name(table, "mysql")
+                self.target.run(f"GRANT SELECT {part} ON {name} TO {grantee}")
+
+    def _create_table(self, table: Table, collation: str, counter: str | None) -> str:
+        create = self.source.run(f"SHOW CREATE TABLE {quoted(table.name)}")[0][1]
+        lexer = mysql_lexer("")
+        entries = [
+            self.confined(entry)
+            for entry in self.plan.table_entries(create, table, self.schema, lexer)
+            if not is_foreign_key(entry, lexer) or (not self.plan.blank and self._is_local(entry))
+        ]
+        comment = self.target.connection.escape(table.description)
+        return (
+            f"CREATE TABLE {self.plan.name(table, 'mysql')} ({', '.join(entries)})"
+            f" ENGINE = InnoDB COLLATE = {collation} AUTO_INCREMENT = {counter or 1}"
+            f" COMMENT = {comment}"
+        )
+
+    def _is_local(self, code: str) -> bool:
+        try:
+            self.confined(code)
+        except QueryError:
+            return False
+        return True
+
+    def _create_view(self, view: Table) -> str:
+        if not view.view_sql:
+            raise OutageError(f"this login needs SHOW VIEW to read the view {view.name!r}")
+        return self.plan.create_view(view, self.schema)
+
+    def _copy_rows(self, table: Table, generated: set[Row]) -> None:
+        columns = [c for c in table.columns if (table.name, c.name) not in generated]
+        # The server prints a FLOAT with fewer digits than it holds.
+        values = (
+            quoted(c.name) + (" + 0e0" if c.type.startswith("float") else "") for c in columns
+        )
+        names = [self.plan.renames.column(table.key, column.name) for column in columns]
+        insert = _insert(self.plan.renames.table(table), names)
+        reader = self.source.connection.cursor(SSCursor)
+        with translated(), self.target.connection.cursor() as writer:
+            reader.execute(
+                f"SELECT {', '.join(values)} FROM {quoted(table.name)}{self.plan.where(table)}"
+            )
+            while rows := reader.fetchmany(_ROWS_AT_ONCE):
+                writer.executemany(insert, rows)
+
+    def _sequences(self) -> Iterator[str]:
+        for name, value in read_sequences(self.source).items():
+            yield self.source.run(f"SHOW CREATE SEQUENCE {quoted(name)}")[0][1]
+            yield f"ALTER SEQUENCE {quoted(name)} RESTART {value}"
+
+    def _routines(self) -> Iterator[str]:
+        for kind, name in self.source.run(_ROUTINES):
+            create = self.source.run(f"SHOW CREATE {kind} {quoted(name)}")[0][2] or ""
+            starts = (t.start for t in self.guard.lexer.tokens(create) if t.word == kind.lower())
+            if start := next(starts, None):  # past DEFINER, which only a superuser may set
+                yield "CREATE " + self.plan.routine(create[start:], self.schema, self.guard.lexer)
+
+    def _triggers(self) -> Iterator[str]:
+        for name, timing, event, key, body in self.source.run(_TRIGGERS):
+            if table := self.schema.table(key):
+                yield (
+                    f"CREATE TRIGGER {quoted(name)} {timing} {event}"
+                    f" ON {self.plan.name(table, 'mysql')} FOR EACH ROW"
+                    f" {self.plan.routine(body, self.schema, self.guard.lexer)}"
+                )
+
+    def _contained(self, statements: Iterator[str]) -> list[str]:
+        """Leave out stored code that would act outside the copy."""
+        lexer = self.guard.lexer
+        return [
+            self.confined(code)
+            for code in statements
+            if self._is_local(code)
+            and not self.guard.hazard(lexer.tokens(code))
+            and not commands_the_server(code, lexer)
+        ]
+
+
+def read_generated(session: MySQLSession) -> set[Row]:
+    return set(session.run(_GENERATED))
+
+
+def read_sequences(session: MySQLSession) -> dict[str, int]:
+    return {
+        name: session.run(f"SELECT next_not_cached_value FROM {quoted(name)}")[0][0]
+        for (name,) in session.run(_SEQUENCES)
+    }
+
+
+def read_counters(session: MySQLSession) -> set[str]:
+    """The statements that would set each AUTO_INCREMENT and each sequence to its present value."""
+    if not session.is_mariadb:
+        session.run("SET information_schema_stats_expiry = 0")
+    counters = {
+        f"ALTER TABLE {quoted(name)} AUTO_INCREMENT = {value}"
+        for name, _, value in session.run(_TABLE_OPTIONS)
+        if value
+    }
+    sequences = read_sequences(session).items()
+    return counters | {f"ALTER SEQUENCE {quoted(name)} RESTART {n}" for name, n in sequences}
+
+
+def fill(
+    session: MySQLSession, schema: Schema, generated: set[Row], rows: Mapping[str, Sequence[Row]]
+) -> None:
+    tables = {table.key: table for table in schema.tables if not table.is_view}
+    session.run("SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'")
+    session.run("BEGIN")
+    for table in tables.values():
+        session.run(f"DELETE FROM {quoted(table.name)}")
+    for key, values in rows.items():
+        columns = enumerate(tables[key].columns)
+        stored = {n: c.name for n, c in columns if (tables[key].name, c.name) not in generated}
+        with translated(), session.connection.cursor() as cursor:
+            cursor.executemany(
+                _insert(tables[key].name, list(stored.values())),
+                [[row[place] for place in stored] for row in values],
+            )
+    session.run("COMMIT")
+
+
+def _insert(table: str, columns: Sequence[str]) -> str:
+    head = f"INSERT INTO {quoted(table)} ({column_list(columns, 'mysql')})".replace("%", "%%")
+    return f"{head} VALUES ({', '.join(['%s'] * len(columns))})"

@@ -1,0 +1,214 @@
+"""Rebuild a PostgreSQL database in an empty one.
+
+CREATE DATABASE ... TEMPLATE fails while anyone is connected to the source, and pg_dump may be
+missing or of another version. So the definitions come from the catalog, and the rows through COPY.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.sql import Literal
+
+from pytest_t2sql.core.result import Row
+from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.databases.guard import Guard
+from pytest_t2sql.databases.plans import Plan, column_list
+from pytest_t2sql.databases.postgres import catalog
+from pytest_t2sql.databases.postgres.catalog import quoted
+from pytest_t2sql.databases.postgres.session import PostgresSession, translated
+from pytest_t2sql.databases.tokens import POSTGRES, edited
+
+_SETTINGS = """
+    SELECT array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))), ', '),
+        current_setting('TimeZone'), current_setting('DateStyle'), current_setting('lc_monetary')
+"""
+_EXACT_TEXT = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A table or a view as the server has it."""
+
+    table: Table
+    name: str
+    kind: str
+    columns: Sequence[str]
+    """Those that are not generated."""
+
+
+def read_stored(session: PostgresSession, schema: Schema) -> list[Stored]:
+    found = {(namespace, name): rest for namespace, name, *rest in catalog.read(session, "stored")}
+    keys = ((t, (t.namespace or schema.default_namespace, t.name)) for t in schema.tables)
+    return [Stored(table, *found[key]) for table, key in keys if key in found]
+
+
+def build(
+    source: PostgresSession,
+    target: PostgresSession,
+    schema: Schema,
+    plan: Plan,
+    guard: Guard,
+    app_login: str | None,
+) -> None:
+    """Fails if a table or a view cannot be made. Anything else that cannot is left out."""
+    source.run(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_EXACT_TEXT}")
+    target.run(f"{_EXACT_TEXT}; SET check_function_bodies = off; SET synchronous_commit = off")
+    _copy_settings(source, target)
+    stored = read_stored(source, schema)
+    stages = _definitions(source)
+
+    functions = [_with_new_names(create, schema, plan) for create in stages["function"]]
+    views = [_create_view(view, schema, plan) for view in stored if view.table.is_view]
+    failed = target.run_in_any_order([*stages["support"], *functions, *stages["table"], *views])
+    for statement in [*stages["table"], *views]:
+        if statement in failed:
+            raise failed[statement]
+
+    for table in stored:
+        if not plan.blank and table.kind == "TABLE" and table.columns:
+            _copy_rows(source, target, table, plan)
+    later = [*stages["constraint"], *stages["state"]]
+    if not plan.blank:
+        triggers = (t for t in stages["trigger"] if not guard.hazard(POSTGRES.tokens(t)))
+        later += [*stages["foreign key"], *triggers]
+    target.run_in_any_order(later)
+    if app_login:
+        _admit(source, target, app_login)
+    _rename(target, stored, plan)
+    if not plan.blank:
+        _refresh(target, stored, plan, schema)
+        target.run_in_any_order(f"ANALYZE {plan.name(t.table, 'postgres')}" for t in stored)
+
+
+def fill(
+    session: PostgresSession, stored: Sequence[Stored], rows: Mapping[str, Sequence[Row]]
+) -> None:
+    tables = {table.table.key: table for table in stored if table.kind == "TABLE"}
+    statements = ["SET LOCAL synchronous_commit = off"]
+    statements += [f"DELETE FROM {table.name}" for table in tables.values()]
+    with translated():
+        statements += [_insert(tables[key], values) for key, values in rows.items() if values]
+    statements += [f"REFRESH {v.kind} {v.name}" for v in stored if v.kind == "MATERIALIZED VIEW"]
+    session.run(";\n".join(statements))  # one message is one transaction
+
+
+def _insert(table: Stored, rows: Sequence[Row]) -> str:
+    places = [n for n, column in enumerate(table.table.columns) if column.name in table.columns]
+    values = (", ".join(_literal(row[place]) for place in places) for row in rows)
+    return (
+        f"INSERT INTO {table.name} ({column_list(table.columns, 'postgres')})"
+        f" OVERRIDING SYSTEM VALUE VALUES ({'), ('.join(values)})"
+    )
+
+
+def _literal(value: Any) -> str:
+    """Text of no stated type, which the server reads as the column's own."""
+    if value is None or isinstance(value, bytes):
+        return Literal(value).as_string()
+    return Literal(_array(value) if isinstance(value, tuple) else _text(value)).as_string()
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _array(values: Row) -> str:
+    def element(value: Any) -> str:
+        if value is None or isinstance(value, tuple):
+            return "NULL" if value is None else _array(value)
+        return '"' + _text(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    return "{" + ",".join(map(element, values)) + "}"
+
+
+def _copy_settings(source: PostgresSession, target: PostgresSession) -> None:
+    ((path, *values),) = source.run(_SETTINGS)
+    database = quoted(target.connection.info.dbname)
+    named = zip(("TimeZone", "DateStyle", "lc_monetary"), map(_literal, values), strict=True)
+    settings = [f"search_path = {path or 'public'}", *(f"{k} = {v}" for k, v in named)]
+    target.run(f"REVOKE ALL ON DATABASE {database} FROM PUBLIC")
+    target.run_in_any_order(f"ALTER DATABASE {database} SET {s}; SET {s}" for s in settings)
+
+
+def _definitions(source: PostgresSession) -> Mapping[str, list[str]]:
+    """With no search path, the server writes every name in full."""
+    source.run("SAVEPOINT definitions; SET LOCAL search_path = ''")
+    stages = defaultdict(list)
+    for stage, statement in catalog.read(source, "definitions"):
+        stages[stage].append(statement)
+    source.run("ROLLBACK TO definitions")
+    return stages
+
+
+def _with_new_names(create: str, schema: Schema, plan: Plan) -> str:
+    """A function's body is text to the server, so it does not follow a rename."""
+    body = POSTGRES.tokens(create)[-1]
+    if not plan.renames or not body.text.startswith("$"):
+        return create
+    tag = body.text.index("$", 1) + 1
+    start, end = body.start + tag, body.end - tag
+    return edited(create, [(start, end, plan.routine(create[start:end], schema, POSTGRES))])
+
+
+def _create_view(view: Stored, schema: Schema, plan: Plan) -> str:
+    """Under its old names: the server carries a view along when its tables are renamed."""
+    query = Plan(rows=plan.rows).view_query(view.table, schema)
+    unfilled = " WITH NO DATA" if view.kind == "MATERIALIZED VIEW" else ""
+    return f"CREATE {view.kind} {view.name} AS {query}{unfilled}"
+
+
+def _copy_rows(source: PostgresSession, target: PostgresSession, table: Stored, plan: Plan) -> None:
+    columns = column_list(table.columns, "postgres")
+    query = f"SELECT {columns} FROM {table.name}{plan.where(table.table)}"
+    with (
+        translated(),
+        source.connection.cursor().copy(f"COPY ({query}) TO STDOUT".encode()) as reader,
+        target.connection.cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN".encode()) as to,
+    ):
+        for data in reader:
+            to.write(data)
+
+
+def _admit(source: PostgresSession, target: PostgresSession, login: str) -> None:
+    """The app's login may read in the copy what it may read in the source."""
+    statements = [f"GRANT CONNECT ON DATABASE {quoted(target.connection.info.dbname)} TO "]
+    statements[0] += quoted(login)
+    for role, namespace, table, privilege, whole, columns in catalog.read(source, "privileges"):
+        if role == login and privilege == "SELECT":
+            statements.append(f"GRANT USAGE ON SCHEMA {quoted(namespace)} TO {quoted(login)}")
+            name = quoted(namespace, table)
+            statements.append(catalog.grant(privilege, None if whole else columns, name, login))
+    target.run(";".join(dict.fromkeys(statements)))
+
+
+def _rename(target: PostgresSession, stored: Sequence[Stored], plan: Plan) -> None:
+    """In two steps, since one name's new name may be another's old one."""
+    steps = list(_renames(stored, plan))
+    for columns in (True, False):
+        statements = [step[n] for n in (1, 2) for step in steps if step[0] == columns]
+        if statements:
+            target.run(";".join(statements))
+
+
+def _renames(stored: Sequence[Stored], plan: Plan) -> Iterator[tuple[bool, str, str]]:
+    for number, entry in enumerate(stored):
+        table, alter = entry.table, f"ALTER {entry.kind} {entry.name} RENAME"
+        for place, column in enumerate(table.columns):
+            if (new := plan.renames.column(table.key, column.name)) != column.name:
+                first = f"{alter} {quoted(column.name)} TO t2sql_{place}"
+                yield True, first, f"{alter} t2sql_{place} TO {quoted(new)}"
+        if (new := plan.renames.table(table)) != table.name:
+            passing = quoted(*filter(None, [table.namespace, f"t2sql_{number}"]))
+            second = f"ALTER {entry.kind} {passing} RENAME TO {quoted(new)}"
+            yield False, f"{alter} TO t2sql_{number}", second
+
+
+def _refresh(target: PostgresSession, stored: Sequence[Stored], plan: Plan, schema: Schema) -> None:
+    views = (view for view in stored if view.kind == "MATERIALIZED VIEW")
+    statements = (f"REFRESH {v.kind} {plan.name(v.table, schema.dialect)}" for v in views)
+    for error in target.run_in_any_order(statements).values():
+        raise error

@@ -1,0 +1,155 @@
+"""A PostgreSQL database behind the Database interface."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from typing import Self
+
+from psycopg.sql import Literal
+
+from pytest_t2sql.core.errors import QueryError, T2SQLError
+from pytest_t2sql.core.result import Result, Row
+from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.databases.guard import Guard
+from pytest_t2sql.databases.plans import Plan
+from pytest_t2sql.databases.postgres import catalog, copies
+from pytest_t2sql.databases.postgres.clock import at_time
+from pytest_t2sql.databases.postgres.session import PostgresSession
+from pytest_t2sql.databases.scratch import Scratch
+from pytest_t2sql.databases.server import ServerDatabase
+from pytest_t2sql.databases.sessions import Session
+from pytest_t2sql.databases.tokens import POSTGRES, edited
+from pytest_t2sql.databases.urls import Url
+
+_NO_IDLE_LIMITS = """
+    SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
+    ('idle_session_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')
+"""
+_REWIND = """
+    SELECT coalesce(string_agg(format('SELECT setval(%L, %s, %L);',
+        format('%I.%I', schemaname, sequencename), coalesce(last_value, start_value),
+        last_value IS NOT NULL), ''), '') || 'SELECT setseed(0)' FROM pg_sequences
+"""
+_SEED_UUIDS = r"""
+    SELECT format('ALTER TABLE %s ALTER %I SET DEFAULT md5(random()::text)::uuid',
+        adrelid::regclass, attname)
+    FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+    WHERE pg_get_expr(adbin, adrelid) ~ '(gen_random_uuid|uuid_generate_v[14]\w*|uuidv\d)\(\)'
+"""
+_WRITTEN = """
+    SELECT nspname || '.' || relname FROM pg_locks
+    JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+        AND relkind = 'r' ORDER BY c.oid
+"""
+
+
+class PostgresScratch(Scratch):
+    def _connect(self, url: Url) -> Session:
+        return PostgresSession(url)
+
+    def _sign(self, session: Session, owner: str) -> None:
+        session.run(f"SET application_name = {owner}; SET statement_timeout = 0; {_NO_IDLE_LIMITS}")
+
+    def _is_live(self, session: Session, owner: str) -> bool:
+        return bool(
+            session.run("SELECT 1 FROM pg_stat_activity WHERE application_name = %s", owner)
+        )
+
+    def _databases(self, session: Session) -> list[str]:
+        return [name for (name,) in session.run("SELECT datname FROM pg_database")]
+
+    def _drop(self, session: Session, name: str) -> None:
+        session.run(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+class Postgres(ServerDatabase[PostgresSession]):
+    dialect = "postgres"
+    scratch_type = PostgresScratch
+    _writer: PostgresSession | None = None
+
+    def grants(self) -> str:
+        return self._pool.use(catalog.read_grants)
+
+    def _release(self) -> None:
+        if self._writer:
+            self._writer.close()
+        super()._release()
+
+    def _connect(self) -> PostgresSession:
+        return PostgresSession(self._url)
+
+    def _read_schema(self, session: PostgresSession) -> Schema:
+        return catalog.read_schema(session)
+
+    def _read_guard(self, session: PostgresSession, writing: bool) -> Guard:
+        return catalog.read_guard(session, self.schema, writing)
+
+    def _read_size(self, session: PostgresSession) -> int:
+        return int(catalog.read(session, "size")[0][0])
+
+    def _read_options(self, session: PostgresSession) -> str:
+        ((encoding, collate, ctype, provider, locale),) = session.run(
+            "SELECT pg_encoding_to_char(encoding), datcollate, datctype, j ->> 'datlocprovider',"
+            " coalesce(j ->> 'datlocale', j ->> 'daticulocale')"
+            " FROM pg_database d, to_jsonb(d) AS j WHERE datname = current_database()"
+        )
+        options = {"ENCODING": encoding, "LC_COLLATE": collate, "LC_CTYPE": ctype}
+        if name := {"i": "icu", "b": "builtin"}.get(provider):
+            options |= {"LOCALE_PROVIDER": name, f"{name}_LOCALE": locale}
+        pairs = (f"{key} {Literal(value).as_string()}" for key, value in options.items())
+        return " ".join(["TEMPLATE template0", *pairs])
+
+    def _localized(self, sql: str) -> str:
+        if self._url == self._origin.url:
+            return sql
+        tokens = POSTGRES.tokens(sql)
+        namespaces = {t.namespace or self.schema.default_namespace for t in self.schema.tables}
+        edits = [
+            (first.start, first.end, self._url.database)
+            for first, dot, second, next_dot in zip(*(tokens[n:] for n in range(4)), strict=False)
+            if (first.word or first.name) == self._origin.url.database
+            and dot.word == next_dot.word == "."
+            and (second.word or second.name) in namespaces
+        ]
+        return edited(sql, edits)
+
+    def _query(self, session: PostgresSession, sql: str) -> Result:
+        with session.undone("BEGIN READ ONLY", "ROLLBACK", self.limits):
+            return session.fetch(at_time(sql, self._origin.now), self.limits)
+
+    def _write(self, statements: Sequence[str]) -> Mapping[str, Result]:
+        """All writes share one transaction, so that defaults and triggers see the same now()."""
+        rewind = self._fact("rewind", self._prepare_for_writes)
+        if self._writer is None or self._writer.connection.closed:
+            self._writer = self._connect()
+            self._writer.run(f"{_NO_IDLE_LIMITS}; BEGIN; SAVEPOINT untouched")
+        writer = self._writer
+        try:
+            with writer.undone(rewind, "ROLLBACK TO untouched", self.limits):
+                for statement in statements:
+                    writer.write(statement, self.limits)
+                writer.run("SET CONSTRAINTS ALL IMMEDIATE")
+                written = (self.schema.table(key) for (key,) in writer.run(_WRITTEN))
+                return self._contents(list(filter(None, written)), writer.fetch)
+        except QueryError as error:
+            if error.reason in ("timeout", "too_large"):
+                with suppress(T2SQLError):  # its dead rows would slow every later write
+                    self._pool.use(lambda session: session.run("VACUUM"))
+            raise
+
+    def _prepare_for_writes(self, session: PostgresSession) -> str:
+        """Make random keys repeatable, and return the SQL that puts the sequences back."""
+        session.run_in_any_order(statement for (statement,) in session.run(_SEED_UUIDS))
+        return str(session.run(_REWIND)[0][0])
+
+    def _build(self, copy: Self, plan: Plan) -> None:
+        app = self._origin.app
+        guard = self._guard(writing=True)
+        with closing(self._connect()) as source, closing(copy._connect()) as target:
+            copies.build(source, target, self.schema, plan, guard, app.user if app else None)
+
+    def _fill(self, session: PostgresSession, rows: Mapping[str, Sequence[Row]]) -> None:
+        stored = self._fact("stored", lambda session: copies.read_stored(session, self.schema))
+        copies.fill(session, stored, rows)

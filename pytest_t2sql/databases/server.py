@@ -1,0 +1,233 @@
+"""What the engines on a server have in common: their copies are scratch databases."""
+
+from __future__ import annotations
+
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+
+from pytest_t2sql.core.errors import OutageError, QueryError, T2SQLError
+from pytest_t2sql.core.once import Once
+from pytest_t2sql.core.renames import Renames
+from pytest_t2sql.core.result import Result, Row
+from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.core.settings import Limits
+from pytest_t2sql.databases.base import Database
+from pytest_t2sql.databases.guard import Guard
+from pytest_t2sql.databases.limits import MB, for_contents
+from pytest_t2sql.databases.plans import Plan, full_name
+from pytest_t2sql.databases.scratch import Scratch
+from pytest_t2sql.databases.sessions import Pool, Session, retried
+from pytest_t2sql.databases.urls import Url
+
+S = TypeVar("S", bound=Session)
+T = TypeVar("T")
+
+_WAYS_OUT = (
+    "Variants that rename need a copy: leave `tqa` out of `variants` to do without them. Cases"
+    " that write, `compare.probe` and `rows_enforced_by: database` need one too."
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a user's database shares with its copies."""
+
+    url: Url
+    app: Url | None
+    scratch: Url
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+class ServerDatabase(Database, Generic[S]):
+    scratch_type: ClassVar[type[Scratch]]
+
+    def __init__(self, url: Url, origin: Origin, limits: Limits) -> None:
+        super().__init__(limits)
+        self._url = url
+        self._origin = origin
+        self._scratch = self.scratch_type.on(origin.scratch)
+        self._pool = Pool(self._connect)
+        self._facts: dict[Hashable, Any] = {}
+        self._bench: Once[Self] = Once()
+        self._writing = threading.Lock()
+        self._spares: list[Self] = []
+        """Blank copies to fill again, since a new database costs far more than a few rows."""
+        self._lender: Self | None = None
+        self._closed = False
+
+    @classmethod
+    def open(cls, url: Url, app: Url | None, scratch: Url | None, limits: Limits) -> Self:
+        database = cls(url, Origin(url, app, scratch or url), limits)
+        setting = "database"
+        try:
+            _ = database.schema
+            setting = "scratch_database_url" if scratch else setting
+            database._scratch.clear_leftovers(scratch or url)
+        except T2SQLError as error:
+            database.close()
+            raise T2SQLError(f"{error}. Check `{setting}`, and that the server is up.") from None
+        return database
+
+    @property
+    def schema(self) -> Schema:
+        return self._fact("schema", self._read_schema)
+
+    def app_url(self) -> str:
+        return self._app().in_full()
+
+    def query(self, sql: str) -> Result:
+        statement = self._localized(self._guard(writing=False).query(sql))
+        return self._pool.use(lambda session: self._query(session, statement))
+
+    def after_write(self, sql: str) -> Mapping[str, Result]:
+        """Every write runs on the same copy, one at a time, and is undone."""
+        statements = self._guard(writing=True).writes(sql)
+        bench = self._bench.get("", lambda: self._copy(Plan()))
+        localized = [bench._localized(statement) for statement in statements]
+        with self._writing:
+            return retried(lambda: bench._write(localized))
+
+    def copy_renamed(self, renames: Renames) -> Database:
+        return self._copy(Plan(renames=renames))
+
+    def copy_restricted(self, rows: Mapping[str, str]) -> Database:
+        def checked(predicate: str) -> str:
+            self._guard(writing=False).query(f"SELECT ({predicate}\n)")
+            return self._localized(predicate)
+
+        try:
+            return self._copy(Plan(rows={key: checked(rule) for key, rule in rows.items()}))
+        except QueryError as error:
+            raise OutageError(f"cannot apply a role's `rows`: {error}") from None
+
+    def copy_filled(self, rows: Mapping[str, Sequence[Row]]) -> Database:
+        try:
+            copy = self._spares.pop()
+        except IndexError:
+            copy = self._copy(Plan(blank=True))
+        copy._lender, copy._closed = self, False
+        try:
+            copy._pool.use(lambda session: copy._fill(session, rows))
+        except BaseException:
+            copy.close()
+            raise
+        return copy
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        super().close()
+        for copy in [*self._bench.values(), *self._spares]:
+            copy._lender, copy._closed = None, False
+            copy.close()
+        if self._lender and not self._lender._closed:
+            self._copies, self._bench, self._spares = Once(), Once(), []
+            self._lender._spares.append(self)
+            return
+        self._release()
+
+    def _app(self) -> Url:
+        app, url = self._origin.app, self._url
+        if app is None:
+            return url
+        if url == self._origin.url:
+            return app
+        if (url.host, url.port) == (self._origin.url.host, self._origin.url.port):
+            return app.at(url.database)
+        return replace(url, scheme=app.scheme, user=app.user, password=app.password)
+
+    def _release(self) -> None:
+        self._pool.close()
+        if self._url != self._origin.url:
+            self._scratch.drop(self._url.database)
+
+    def _fact(self, key: Hashable, read: Callable[[S], T]) -> T:
+        """Something read from the catalog once. A failure is not kept: the server may come back."""
+        if key not in self._facts:
+            self._facts[key] = self._pool.use(read)
+        return cast(T, self._facts[key])
+
+    def _guard(self, *, writing: bool) -> Guard:
+        return self._fact(("guard", writing), lambda session: self._read_guard(session, writing))
+
+    def _contents(
+        self, tables: Sequence[Table], fetch: Callable[[str, Limits], Result]
+    ) -> dict[str, Result]:
+        """Whole tables, through a session that is in the middle of a write."""
+        size = self._fact("size", self._read_size)
+        contents = {}
+        for table in tables:
+            name = full_name(table, self.dialect)
+            ((before,),) = self.query(f"SELECT count(*) FROM {name}").rows
+            limits = for_contents(self.limits, before, size)
+            contents[table.key] = fetch(f"SELECT * FROM {name}", limits)
+        return contents
+
+    def _copy(self, plan: Plan) -> Self:
+        if not plan.blank and (size := self._fact("size", self._read_size)) > (
+            self.limits.copy_mb * MB
+        ):
+            raise OutageError(
+                f"the database has {size / MB:,.1f} MB, and `limits.copy_mb` allows a copy of"
+                f" {self.limits.copy_mb:g} MB. Raise that, or test on less data. {_WAYS_OUT}"
+            )
+        try:
+            return retried(lambda: self._attempt_copy(plan))
+        except T2SQLError as error:
+            raise OutageError(
+                f"cannot make a copy of the database: {error}. Set `scratch_database_url` to a"
+                f" login that may create databases, on this server or another. {_WAYS_OUT}"
+            ) from None
+
+    def _attempt_copy(self, plan: Plan) -> Self:
+        options = self._fact("options", self._read_options)
+        url = self._scratch.create(self._origin.scratch, options)
+        copy = type(self)(url, self._origin, self.limits)
+        try:
+            self._build(copy, plan)
+        except BaseException:
+            copy.close()
+            raise
+        return copy
+
+    @abstractmethod
+    def _connect(self) -> S: ...
+
+    @abstractmethod
+    def _read_schema(self, session: S) -> Schema: ...
+
+    @abstractmethod
+    def _read_guard(self, session: S, writing: bool) -> Guard: ...
+
+    @abstractmethod
+    def _read_size(self, session: S) -> int:
+        """The bytes that the tables take."""
+
+    @abstractmethod
+    def _read_options(self, session: S) -> str:
+        """What CREATE DATABASE needs for a copy to sort and compare text as this one does."""
+
+    @abstractmethod
+    def _localized(self, sql: str) -> str:
+        """The SQL with this database's name wherever it names the user's."""
+
+    @abstractmethod
+    def _query(self, session: S, sql: str) -> Result:
+        """Run a query that the guard has passed, read-only."""
+
+    @abstractmethod
+    def _write(self, statements: Sequence[str]) -> Mapping[str, Result]:
+        """On a copy: run writes, read the tables, and put rows and sequences back as they were."""
+
+    @abstractmethod
+    def _build(self, copy: Self, plan: Plan) -> None:
+        """Give an empty database this one's definitions and rows."""
+
+    @abstractmethod
+    def _fill(self, session: S, rows: Mapping[str, Sequence[Row]]) -> None:
+        """On a blank copy: replace all rows."""
