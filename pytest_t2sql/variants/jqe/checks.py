@@ -9,7 +9,15 @@ from pytest_t2sql.scoring.compare import Run
 from pytest_t2sql.scoring.ties import cuts_a_tie
 from pytest_t2sql.variants.jqe.query import Query, aggregates, is_limited
 
-_BY_POSITION = (exp.RowNumber, exp.Ntile, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue)
+_BY_POSITION = (
+    exp.RowNumber,
+    exp.Ntile,
+    exp.Lag,
+    exp.Lead,
+    exp.FirstValue,
+    exp.LastValue,
+    exp.NthValue,
+)
 _ALLOW_LOOSE_COLUMNS = frozenset({"sqlite", "mysql"})
 
 
@@ -20,6 +28,9 @@ def is_empty(result: Result) -> bool:
 
 def rests_on_a_tie(query: Query, run: Run) -> bool:
     """Whether the engine, not the query, decides what comes back."""
+    lists = query.tree.find_all(exp.GroupConcat, exp.ArrayAgg)
+    if not all(call.find(exp.Order) for call in lists):
+        return True
     dialect = query.schema.dialect
     probes = [
         *(_ranks(select, window) for select, window in _positions(query)),

@@ -61,7 +61,7 @@ class Query:
         while select is not None:
             if source := self._find(column, select):
                 return source
-            select = select.parent_select
+            select = _outer(select)
         return None
 
     def origin(self, node: exp.Expr) -> Field | None:
@@ -100,8 +100,6 @@ class Query:
 
     def _find(self, column: exp.Column, select: exp.Select) -> Source | None:
         for source in self.sources(select):
-            if source.inner is not None and within(column, source.inner):
-                continue
             if column.table:
                 if source.alias and source.alias.name.lower() == column.table.lower():
                     return source
@@ -177,6 +175,16 @@ def within(node: exp.Expr, ancestor: exp.Expr) -> bool:
     while parent is not None and parent is not ancestor:
         parent = parent.parent
     return parent is not None
+
+
+def _outer(select: exp.Select) -> exp.Select | None:
+    """The next SELECT whose sources this one can see. A CTE or a derived table skips one."""
+    holder = select.find_ancestor(exp.CTE, exp.From, exp.Join, exp.Lateral, exp.Select)
+    parent = select.parent_select
+    is_source = isinstance(holder, exp.CTE | exp.From | exp.Join) and (
+        select is holder.this or within(select, holder.this)
+    )
+    return _outer(parent) if parent and is_source else parent
 
 
 def _orders_by_alias(column: exp.Column, select: exp.Select) -> bool:

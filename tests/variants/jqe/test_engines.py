@@ -1,11 +1,13 @@
 """The other engines give the expansions that SQLite gives on the same data."""
 
 from contextlib import closing
+from datetime import date
 from urllib.parse import urlsplit
 
 import pytest
 import sqlglot
 
+from pytest_t2sql.core.result import Result
 from pytest_t2sql.databases.opening import open_database
 from pytest_t2sql.scoring.rows import same_rows
 from tests.support import SHOP
@@ -64,6 +66,13 @@ def database(request):
         yield opened
 
 
+def answer(database, expansion):
+    """With dates as text, as SQLite has them."""
+    result = database.query(expansion.golds[0])
+    rows = [tuple(str(c) if isinstance(c, date) else c for c in row) for row in result.rows]
+    return Result(result.columns, rows)
+
+
 def test_the_same_expansions_as_in_sqlite(database, shop):
     for gold in GOLDS:
         own = as_mysql(gold)[0] if database.dialect == "mysql" else gold
@@ -71,7 +80,7 @@ def test_the_same_expansions_as_in_sqlite(database, shop):
         found = expansions_of(database, case_of(own), per_case=3)
         assert [e.statement for e in found] == [e.statement for e in expected], gold
         for ours, theirs in zip(found, expected, strict=True):
-            assert same_rows(database.query(ours.golds[0]), shop.query(theirs.golds[0])), gold
+            assert same_rows(answer(database, ours), answer(shop, theirs)), gold
 
 
 def test_namespaces_quoted_names_and_composite_keys(database):

@@ -89,6 +89,7 @@ def test_a_skip_gives_its_reason(travel, gold, reason):
         ("SELECT max(number) FROM (SELECT number FROM flights ORDER BY miles DESC LIMIT 1)", True),
         ("SELECT number, row_number() OVER (ORDER BY miles) FROM flights", True),
         ("SELECT number, row_number() OVER (ORDER BY miles, number) FROM flights", False),
+        ("SELECT group_concat(origin) FROM flights", True),
         ("SELECT origin, count(*) FROM flights GROUP BY carrier", True),
         ("SELECT city, count(*) FROM airports GROUP BY code", False),
     ],

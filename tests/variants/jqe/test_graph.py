@@ -29,6 +29,7 @@ def test_every_way_to_write_a_join_is_an_edge(shop, sql):
     ("sql", "joins", "degree", "cyclic"),
     [
         ("SELECT 1", 0, 0, False),
+        ('WITH a AS (SELECT "x"), b AS (SELECT x FROM a) SELECT 1 FROM b WHERE x = x', 0, 0, False),
         ('SELECT 1 FROM orders WHERE status = "open" AND note = status', 0, 0, False),
         ("SELECT name FROM customers UNION SELECT name FROM products", 0, 0, False),
         ("SELECT 1 FROM orders, products WHERE amount > price", 1, 0, False),
