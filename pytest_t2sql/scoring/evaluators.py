@@ -12,7 +12,7 @@ from pytest_t2sql.scoring.standard import in_the_same_order
 from pytest_t2sql.scoring.values import columns_of, rows_of
 
 if TYPE_CHECKING:
-    from sqlglot.tokens import Token
+    from sqlglot.tokenizer_core import Token
 
 # Only a way to skip tokenising: SQL without these is run as it is.
 _MAY_CHANGE = re.compile(r"[<>!] =|curdate", re.I)

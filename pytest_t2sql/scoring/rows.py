@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Sequence
+from fractions import Fraction
 
 from pytest_t2sql.core.result import Result, Row
 from pytest_t2sql.core.settings import Compare
@@ -126,6 +127,5 @@ class _Matching:
 
 def _spread(numbers: Sequence[Number]) -> float:
     """How far apart the ends of a chain lie, relative to their size."""
-    sizes = [abs(number) for number in numbers]
-    (p, q), (r, s) = min(sizes).as_integer_ratio(), max(sizes).as_integer_ratio()
-    return 1 - p * s / (q * r) if r else 0.0
+    low, high = Fraction(min(numbers)), Fraction(max(numbers))
+    return float((high - low) / (max(abs(low), abs(high)) or 1))

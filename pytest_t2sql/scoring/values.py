@@ -32,7 +32,7 @@ def columns_of(result: Result) -> list[Column]:
     return [_canonical_column(column) for column in zip(*result.rows, strict=True)]
 
 
-def rows_of(columns: Iterable[Sequence[Any]]) -> list[Row]:
+def rows_of(columns: Iterable[Iterable[Any]]) -> list[Row]:
     return list(zip(*columns, strict=True))
 
 
