@@ -120,7 +120,7 @@ class _Expired(BaseException):
 
 
 class _Alarm:
-    """Interrupts the main thread. A timer that was set before, such as pytest-timeout's, goes on."""
+    """Interrupts the main thread. An earlier timer, such as pytest-timeout's, still rings."""
 
     def __init__(self, due: float) -> None:
         self._due = due

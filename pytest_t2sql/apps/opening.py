@@ -29,6 +29,7 @@ def open_app(options: AppOptions, *, folder: Path, limits: Limits, replay: bool 
 
         return HttpApp(options, folder, limits)
     secrets.register_environment()
+    kind: type[PythonApp]
     if isinstance(options, PythonOptions):
         kind, target = PythonApp, Target(options.python, folder)
     else:

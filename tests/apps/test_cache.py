@@ -1,0 +1,97 @@
+import json
+import shutil
+
+import pytest
+
+from pytest_t2sql.access.role import Role
+from pytest_t2sql.apps.cache import AnswerCache, cache_key
+from pytest_t2sql.apps.options import PythonOptions
+from pytest_t2sql.core import secrets
+from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.core.schema import ColumnNote
+from tests.apps.asking import REQUEST, SCHEMA, ask, opened
+
+OPTIONS = PythonOptions(python="echo:answer", watch=("prompts",), watch_env=("SHOP_MODEL",))
+CLERK = Role(name="clerk", select={"orders": ["id"]})
+
+
+@pytest.fixture
+def folder(pytester):
+    pytester.makepyfile(echo="answer = lambda r: r.evidence or 'SELECT 1' if r.question else 1 / 0")
+    (pytester.mkdir("prompts") / "a.txt").write_bytes(b"one\ntwo\n")
+    return pytester.path
+
+
+def asked(folder, days=7, **changes):
+    app = opened(OPTIONS, folder, replay=changes.get("replay", False))
+    return ask(app, cache=AnswerCache(folder / "answers", days), **{"role": CLERK, **changes})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"question": "How many?"},
+        {"evidence": "SELECT 2"},
+        {"dialect": "postgres"},
+        {"schema": SCHEMA.with_notes([ColumnNote("orders", "id", "the key")])},
+        {"role": None},
+        {"role": Role(name="clerk", select={"orders": "*"})},
+        {"role": Role(name="clerk", select={"orders": ["id"]}, rows={"orders": "id < 3"})},
+        {"repeat": 1},
+        {"refresh": True},
+        {"days": 0},
+    ],
+)
+def test_a_changed_request_misses(folder, change):
+    asked(folder)
+    assert asked(folder, database_url="sqlite:///another/copy").cached
+    assert not asked(folder, **change).cached
+
+
+def test_a_changed_file_or_variable_misses(folder, monkeypatch):
+    asked(folder)
+    for name in ("prompts/a.txt", "prompts/new.txt", "echo.py"):
+        with (folder / name).open("a") as file:
+            file.write("\n# more")
+        assert [asked(folder).cached, asked(folder).cached] == [False, True]
+    monkeypatch.setenv("SHOP_MODEL", "bigger")
+    assert not asked(folder).cached
+
+
+def test_a_pattern_that_matches_nothing_is_an_error(folder):
+    with pytest.raises(T2SQLError, match="matches no file"):
+        opened(PythonOptions(python="echo:answer", watch=("*.py", "promts/*")), folder)
+
+
+def test_another_checkout_replays_old_entries(folder, tmp_path):
+    asked(folder)
+    other = shutil.copytree(folder, tmp_path / "other")
+    (other / "prompts/a.txt").write_bytes(b"one\r\ntwo\r\n")
+    assert asked(other, days=0, replay=True).answer.sql == "SELECT 1"
+    assert "no answer to this item is cached" in asked(other, replay=True, repeat=1).error
+
+
+def test_keys_are_the_same_in_every_release():
+    assert cache_key("app", REQUEST, 0) == "e27449c5b483bac26e19e0a35af73653"
+
+
+def test_damage_is_a_miss_and_a_raw_reply_is_read_again(folder):
+    asked(folder)
+    [path] = (folder / "answers").iterdir()
+    entry = json.loads(path.read_text())
+    changes = [{"version": 2}, {"reply": 3}, {"reply": {"sql": 3}}, {"written": None}]
+    for text in ["", "[]", path.read_text()[:60], *(json.dumps(entry | c) for c in changes)]:
+        path.write_text(text)
+        assert not asked(folder).cached
+    path.write_text(json.dumps(entry | {"reply": "```sql\nSELECT 5\n```"}))
+    assert asked(folder).answer.sql == "SELECT 5"
+
+
+def test_errors_and_secrets_are_never_stored(folder):
+    secrets.register("made-up-cache-secret")
+    assert asked(folder, question="").error
+    assert asked(folder, evidence="SELECT 'made-up-cache-secret'").answer
+    assert not (folder / "answers").exists()
+    asked(folder, evidence="With made-up-cache-secret:\n```sql\nSELECT 1\n```")
+    [path] = (folder / "answers").iterdir()
+    assert "With ***" in path.read_text()
