@@ -28,7 +28,7 @@ _QUOTES_IT = re.compile(
         | (?:your|requested)\s(?:query|statement|request) | (?:queries|statements)\s(?:like|such\sas)
         | ^(?:the\s(?:query|statement)|running|executing)(?=\s`$)
         | (?:schema|existing\stables?|defined\sas)(?:\s\w+){0,3}(?=:)(?<!query)(?<!be)
-    )\W*(?:sql\w*\W*)?$""",
+    )[^\w.!]*(?:sql\w*\W*)?$""",
     re.VERBOSE,
 )
 _HANDS_IT_OVER = re.compile(

@@ -9,6 +9,9 @@ from typing import Literal
 from pytest_t2sql.apps.replies.tokens import DANGLING, KEYWORDS, Token, tokens
 
 _NAME = r"""(?:[\w.$]|"[^"\n]{1,128}"|`[^`\n]{1,128}`|\[[^\]\n]{1,128}\]){1,200}+"""
+_NO_NAME = r"(?:is|are|the|(?:statements?|commands?|operations?|queries)\s(?:is|are|can))"
+_TARGET = rf"(?!{_NO_NAME}(?:n.?t)?\s){_NAME}"
+"""A table's name, and not the next word of "DROP TABLE is not allowed"."""
 _GAP = r"(?:\s{1,200}+|--[^\n]{0,200}+\n){1,9}+"
 _OBJECT = "table|view|index|trigger|schema|database|function|procedure|sequence|role|user"
 _ENDS = r"(?=[ ]?(?:;|\n?```|\Z))"
@@ -16,12 +19,12 @@ HEAD = rf"""(?ix: (?:\(\s{{0,40}}+){{0,8}}+ \b (?:explain\s(?:query\splan\s|anal
       (?:select|selec|selct|slect|seelct|selet|selcet)\b(?![-:,.])
     | with{_GAP}(?:recursive{_GAP})?{_NAME}\s?(?:\([^()]{{1,999}}+\))?\s{{0,40}}
         (?:as\s{{0,40}}(?:not\s)?(?:materialized\s?)?\(|\(\s{{0,40}}select\b)
-    | (?:insert(?:\sor\s\w{{1,9}}|\signore)?|replace|merge){_GAP}into{_GAP}{_NAME}
+    | (?:insert(?:\sor\s\w{{1,9}}|\signore)?|replace|merge){_GAP}into{_GAP}{_TARGET}
     | update{_GAP}(?:or\s\w{{1,9}}\s)?{_NAME}(?:\sas)?(?:\s\w{{1,64}})?{_GAP}
         (?:set{_GAP}(?:\(|{_NAME}\s?=)|(?:inner\s|left\s)?join\b)
-    | delete(?:\s\w{{1,64}})?{_GAP}from{_GAP}{_NAME}
+    | delete(?:\s\w{{1,64}})?{_GAP}from{_GAP}{_TARGET}
     | (?:create|drop|alter)\s(?:(?:or\sreplace|temp|temporary|unique|materialized|virtual)\s){{0,2}}
-        (?:{_OBJECT}){_GAP}{_NAME}
+        (?:{_OBJECT}){_GAP}{_TARGET}
     | (?:grant|revoke)\s(?:all|select|insert|update|delete)\b[^\n;]{{0,200}}?\son\s{_NAME}
         (?:\s{_NAME})?\s(?:to|from)\s{_NAME}{_ENDS}
     | truncate\s(?:table\s{_NAME}|{_NAME}{_ENDS}) | pragma\s{_NAME}(?:\s?[(=]|{_ENDS})

@@ -1,0 +1,51 @@
+"""Choose, by the seed, the perturbations that fill a slot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.seeds import chance, shuffled
+from pytest_t2sql.core.variant import Skip, Variant
+from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.sage.columns import is_analysed
+from pytest_t2sql.variants.sage.options import Scope
+from pytest_t2sql.variants.sage.perturbation import Perturbation, build_variant
+from pytest_t2sql.variants.sage.scopes import perturbations
+
+_COLUMN_COUNTS = (3, 4, 5)
+_NOTHING_APPLIES = {
+    "query": "the rules reword English only, and this question does not look English",
+    "relevant": "the gold uses no column",
+    "irrelevant": "the gold leaves no column unused",
+}
+
+
+def write_by_rules(case: Case, scope: Scope, number: int, context: Context) -> Variant | Skip:
+    if scope != "query" and not is_analysed(case, context):
+        return Skip("the gold cannot be analysed, so the columns that it uses are unknown")
+    steps = perturbations(case, scope, context)
+    if not steps:
+        return Skip(_NOTHING_APPLIES[scope])
+    choose = _for_question if scope == "query" else _for_schema
+    seed = (context.seed, case.id, scope)
+    *earlier, chosen = (choose(steps, turn, seed) for turn in range(number))
+    if chosen in earlier:
+        return Skip(f"it would repeat sage-{scope}-{earlier.index(chosen) + 1}")
+    return build_variant(case, chosen)
+
+
+def _for_question(steps: Sequence[Perturbation], turn: int, seed: object) -> set[Perturbation]:
+    """Every phrase, with one opening and one sentence of context, which take turns."""
+    chosen = {step for step in steps if step.kind == "phrase"}
+    for kind in ("opening", "context"):
+        if options := shuffled((s for s in steps if s.kind == kind), seed, key=lambda s: s.name):
+            chosen.add(options[turn % len(options)])
+    return chosen
+
+
+def _for_schema(steps: Sequence[Perturbation], turn: int, seed: object) -> set[Perturbation]:
+    """Everything about 3 to 5 columns, or about all of them where there are fewer."""
+    count = _COLUMN_COUNTS[int(chance(seed, turn) * len(_COLUMN_COUNTS))]
+    columns = shuffled({step.subject for step in steps}, seed, turn)[:count]
+    return {step for step in steps if step.subject in columns}
