@@ -1,0 +1,149 @@
+"""Read a suite's cases: those written in it, and then those that it includes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.core.settings import Compare
+from pytest_t2sql.suite.entries import Entry, Map
+from pytest_t2sql.suite.ids import RESERVED, why_unsafe, with_ids
+from pytest_t2sql.suite.includes import Include, read_includes, read_records
+from pytest_t2sql.suite.layers import Layers
+from pytest_t2sql.suite.problems import Problems
+from pytest_t2sql.suite.shapes import CaseShape, laid_over
+from pytest_t2sql.suite.validation import read, unknown
+
+MAX_CASES = 200_000
+_DB_NAME = re.compile(r"\w[\w .+()-]{0,199}")
+
+
+@dataclass(frozen=True)
+class Cases:
+    selected: tuple[Case, ...]
+    every: tuple[Case, ...]
+    """Before any selection by `db`: what a file of predictions lines up with."""
+    complete: bool
+    """False if some could not be read, so that nothing can be told from what the others lack."""
+
+
+def read_cases(layers: Layers, compare: Compare, problems: Problems) -> Cases:
+    before = problems.count
+    reader = _Reader(compare, problems)
+    inline, section = layers.root.child("cases"), layers.root.child("include")
+    with problems.caught(inline):
+        reader.add_inline(inline)
+    chosen = set(range(len(reader.cases)))
+    for include in read_includes(section, layers.files, problems):
+        with problems.caught(include.entry):
+            chosen.update(reader.add_included(include))
+    every = with_ids(reader.cases, reader.published, problems)
+    complete = problems.count == before
+    if complete and not chosen:
+        where = inline if section.value is None else section
+        problems.add(where, "this suite has no cases. Add some under `cases` or `include`.")
+    selected = tuple(case for position, case in enumerate(every) if position in chosen)
+    return Cases(selected, tuple(every), complete and bool(chosen))
+
+
+class _Reader:
+    def __init__(self, compare: Compare, problems: Problems) -> None:
+        self.cases: list[Case] = []
+        self.published: set[int] = set()
+        self._compare = compare
+        self._problems = problems
+        self._files: dict[Path, range] = {}
+
+    def add_inline(self, section: Entry) -> None:
+        if not isinstance(section.value, list | None):
+            raise T2SQLError(
+                f"this must be a list, not {section.shown}. Start each case with `- `."
+            )
+        for entry in section.elements():
+            self._add(entry, is_published=False)
+
+    def add_included(self, include: Include) -> list[int]:
+        """The positions of the cases that it selects. A file that is named twice is read once."""
+        before = self._problems.count
+        positions = [at for file in include.files for at in self._file(file, include.entry)]
+        if self._problems.count == before:
+            self._check_selection(include, positions)
+        return [at for at in positions if include.selects(self.cases[at].db)]
+
+    def _file(self, path: Path, naming: Entry) -> range:
+        if (key := path.resolve()) not in self._files:
+            start = len(self.cases)
+            with self._problems.caught(naming):
+                for entry, is_published in read_records(path, self._problems):
+                    self._add(entry, is_published)
+            self._files[key] = range(start, len(self.cases))
+        return self._files[key]
+
+    def _check_selection(self, include: Include, positions: Sequence[int]) -> None:
+        known = sorted({self.cases[at].db for at in positions} - {""})
+        for key in ("db", "exclude_db"):
+            for entry in include.entry.child(key).elements():
+                if entry.value.strip() not in known:
+                    self._problems.add(entry, unknown("db", entry.value, known))
+
+    def _add(self, entry: Entry, is_published: bool) -> None:
+        if len(self.cases) == MAX_CASES:
+            raise T2SQLError(f"a suite holds at most {MAX_CASES:,} cases. Split it.")
+        if entry.value is None:
+            return
+        entry = _without_blanks(entry)
+        keys: CaseShape | None = read(entry, CaseShape, self._problems)
+        if keys is None:
+            return
+        self._check(keys, entry)
+        if is_published:
+            self.published.add(len(self.cases))
+        own = keys.get("compare")
+        self.cases.append(
+            Case(
+                id=keys.get("id", ""),
+                question=keys["question"],
+                golds=tuple(keys.get("sql", ())),
+                evidence=keys.get("evidence", ""),
+                tags=tuple(dict.fromkeys(keys.get("tags", ()))),
+                db=keys.get("db", "") if _DB_NAME.fullmatch(keys.get("db", "")) else "",
+                paraphrases=tuple(keys.get("paraphrases", ())),
+                compare=laid_over(self._compare, own) if own else self._compare,
+                critical=keys.get("critical", False),
+                file=str(entry.place.file),
+                line=entry.place.line,
+            )
+        )
+
+    def _check(self, keys: CaseShape, entry: Entry) -> None:
+        add = self._problems.add
+        if keys.get("refuse") and keys.get("sql"):
+            add(entry.child("refuse"), "this case has both `sql` and `refuse: true`. Keep one.")
+        if not keys.get("refuse") and not keys.get("sql"):
+            add(entry, "this case has no `sql`. Add it, or `refuse: true` if there is no answer.")
+        if keys.get("id") == RESERVED:
+            add(entry.child("id"), f"the id {RESERVED!r} is reserved for thresholds. Change it.")
+        if "id" in keys and (fix := why_unsafe(keys["id"])):
+            add(entry.child("id"), f"{entry.child('id').shown} cannot be an id. {fix}")
+        if "db" in keys and not _DB_NAME.fullmatch(keys["db"]):
+            db = entry.child("db")
+            add(db, f"`db` must be a plain name, not {db.shown}. Put the path under `database`.")
+
+
+def _without_blanks(entry: Entry) -> Entry:
+    """A key with nothing after it, like an empty cell, is a key that was left out."""
+    if not isinstance(entry.value, dict) or not any(map(_is_blank, entry.value.values())):
+        return entry
+    filled = Map()
+    for key, inner in entry.items():
+        if not _is_blank(inner.value):
+            filled.put(key, inner.value, inner.place)
+    return entry.holding(filled)
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())

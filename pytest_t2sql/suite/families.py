@@ -1,0 +1,63 @@
+"""Build the variant families that `variants` asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.suite.entries import Entry
+from pytest_t2sql.suite.problems import Problems
+from pytest_t2sql.suite.validation import read_options, unknown
+from pytest_t2sql.variants.family import Family
+
+BUILT_IN = ("tqa", "jqe", "sage")
+
+
+def options_class(name: str) -> Any:
+    return getattr(import_module(f"pytest_t2sql.variants.{name}.options"), f"{name.title()}Options")
+
+
+def read_families(
+    section: Entry, added: Mapping[str, Family], schemas: Sequence[Schema], problems: Problems
+) -> tuple[Family, ...]:
+    families: dict[str, Family] = {}
+    for name, options in _listed(section, problems):
+        if name in families:
+            problems.add(options, f"{name!r} stands twice under `variants`. Keep one.")
+        elif family := _family(name, options, added, problems):
+            families[name] = family
+            if schemas and (check := getattr(family, "problems", None)):
+                for message in check(schemas):
+                    problems.add(options, f"`variants.{name}`: {message}")
+    return tuple(families.values())
+
+
+def _listed(section: Entry, problems: Problems) -> Iterator[tuple[str, Entry]]:
+    for entry in section.elements():
+        if isinstance(entry.value, dict):
+            yield from entry.items()
+        elif isinstance(entry.value, str):
+            yield entry.value.strip(), entry.holding(None)
+        else:
+            problems.add(entry, f"`variants` lists families by name, but this is {entry.shown}.")
+
+
+def _family(
+    name: str, entry: Entry, added: Mapping[str, Family], problems: Problems
+) -> Family | None:
+    if name in added:
+        if entry.value:
+            problems.add(entry, f"the family {name!r} takes no options. Remove them.")
+        return added[name]
+    if name not in BUILT_IN:
+        message = unknown("variant family", name, [*BUILT_IN, *added])
+        problems.add(entry, f"{message} For none, write `variants: []`.")
+        return None
+    options = read_options(entry.holding(entry.value or {}), options_class(name), problems)
+    if options is None:
+        return None
+    build = getattr(import_module(f"pytest_t2sql.variants.{name}.family"), name.title())
+    family: Family = build(options)
+    return family

@@ -1,0 +1,132 @@
+"""Load a suite file: check all of it, and open what it names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from pytest_t2sql.core.settings import Cache, Compare, Generator, Limits, Pairing
+from pytest_t2sql.suite.cases import Cases, read_cases
+from pytest_t2sql.suite.entries import Entry
+from pytest_t2sql.suite.families import BUILT_IN, read_families
+from pytest_t2sql.suite.layers import Layers, read_layers
+from pytest_t2sql.suite.problems import Problems, TooManyProblemsError
+from pytest_t2sql.suite.shapes import PLAIN_KEYS, laid_over
+from pytest_t2sql.suite.slices import Slices
+from pytest_t2sql.suite.sources import open_databases, read_sources
+from pytest_t2sql.suite.suite import Extensions, Source, Suite
+from pytest_t2sql.suite.thresholds import read_thresholds
+from pytest_t2sql.suite.validation import read
+
+_NO_EXTENSIONS = Extensions()
+
+
+def load_suite(
+    path: str | Path, *, extensions: Extensions = _NO_EXTENSIONS, with_app: bool = True
+) -> Suite:
+    """The caller closes the suite. Raises FileError, with every problem at once.
+
+    Without `with_app` nothing under `app` is read, so its code and its variables may be absent.
+    """
+    problems = Problems()
+    with ExitStack() as opened, suppress(TooManyProblemsError):
+        if layers := read_layers(Path(path), problems, with_app=with_app):
+            suite = _build(layers, extensions, with_app, opened, problems)
+            if not problems.count:
+                opened.pop_all()
+                return suite
+    raise problems.error()
+
+
+def _build(
+    layers: Layers, extensions: Extensions, with_app: bool, opened: ExitStack, problems: Problems
+) -> Suite:
+    """Every step goes on past its problems with what it could read, for the next to be checked."""
+    root = layers.root
+    settings = _plain_settings(root, problems)
+    limits = Limits(**settings.get("limits", {}))
+    cases = read_cases(layers, laid_over(Compare(), settings.get("compare", {})), problems)
+    hook = extensions.open_database
+    databases = open_databases(root, settings, cases, limits, hook, opened, problems)
+    sources = read_sources(root, databases, problems)
+
+    app = None
+    if with_app and root.has("app"):
+        from pytest_t2sql.suite.app import read_app
+
+        if app := read_app(root.child("app"), cases, limits, problems):
+            opened.callback(app.close)
+
+    schemas = [source.schema for source in sources.values()]
+    families = read_families(_variants(root), extensions.families, schemas, problems)
+    names = frozenset(family.name for family in families)
+    slices = Slices(
+        cases=cases,
+        families=families,
+        other_families=sorted({*BUILT_IN, *extensions.families} - names),
+        roles=_role_names(root.child("roles"), sources),
+    )
+    _check_pairing(root, settings, slices, problems)
+    _check_embeddings(root, cases, problems)
+    return Suite(
+        path=root.place.file,
+        cases=cases.selected,
+        sources=sources,
+        app=app,
+        families=families,
+        listed=names if root.has("variants") else frozenset(),
+        pairing=Pairing(**settings.get("pairing", {})),
+        generator=Generator(**settings["generator"]) if "generator" in settings else None,
+        thresholds=read_thresholds(root.child("thresholds"), extensions.metrics, slices, problems),
+        limits=limits,
+        cache=_cache(root.child("cache"), settings.get("cache", {})),
+        **{key: settings[key] for key in ("concurrency", "repeat", "seed") if key in settings},
+    )
+
+
+def _plain_settings(root: Entry, problems: Problems) -> dict[str, Any]:
+    """Those that are sound. An optional one may be left empty by `${NAME:-}`."""
+    written = {
+        key: read(entry, PLAIN_KEYS[key], problems)
+        for key, entry in root.items()
+        if key in PLAIN_KEYS and (entry.value != "" or key == "database")
+    }
+    return {key: value for key, value in written.items() if value is not None}
+
+
+def _variants(root: Entry) -> Entry:
+    entry = root.child("variants")
+    if entry.value is None and not root.child("app").has("predictions"):
+        return entry.holding(list(BUILT_IN))
+    return entry
+
+
+def _role_names(section: Entry, sources: Mapping[str, Source]) -> list[str] | None:
+    if isinstance(section.value, dict | None):
+        return list(section.value or ())
+    return sorted({name for source in sources.values() for name in source.roles}) or None
+
+
+def _check_pairing(
+    root: Entry, settings: Mapping[str, Any], slices: Slices, problems: Problems
+) -> None:
+    if "pairing" not in settings:
+        return
+    for entry in root.child("pairing").child("variants").elements():
+        if message := slices.why_not_variant(entry.value.strip()):
+            problems.add(entry, f"{entry.label}: {message}")
+
+
+def _check_embeddings(root: Entry, cases: Cases, problems: Problems) -> None:
+    semantic = any(case.compare.scores.columns == "semantic" for case in cases.selected)
+    if semantic and not root.child("generator").child("embedding_model").value:
+        message = "`columns: semantic` needs a model. Set `embedding_model` under `generator`."
+        problems.add(root.child("compare").child("scores").child("columns"), message)
+
+
+def _cache(section: Entry, keys: dict[str, Any]) -> Cache:
+    if keys.get("dir"):
+        keys = keys | {"dir": section.child("dir").folder / keys["dir"]}
+    return Cache(**keys)

@@ -1,0 +1,135 @@
+"""Line a file of saved answers up with a suite's cases."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.core.request import Answer
+from pytest_t2sql.core.text import count, listing
+from pytest_t2sql.suite.cases import Cases
+from pytest_t2sql.suite.entries import Entry
+from pytest_t2sql.suite.problems import Problems
+from pytest_t2sql.suite.readers.csv_text import column_name
+from pytest_t2sql.suite.readers.files import CSV, JSON, YAML, existing, read_file, read_plain
+from pytest_t2sql.suite.shapes import Texts, mapping_of
+from pytest_t2sql.suite.validation import read, unknown
+from pytest_t2sql.suite.variables import by_path
+
+Saved = str | Answer
+
+_BIRD_MARK = re.compile(r"\s*----- bird -----\s*")
+_QUERY = re.compile(r"[\s(]*(select|with)\b", re.I)
+_ID_KEYS = ("id", "case", "case_id", "question_id")
+_TEXT_KEYS = ("predicted", "prediction", "reply")
+_ANSWER_KEYS = {"sql": str, "refusal": str, "retrieved": Texts, "executed": Texts}
+_AnswerShape = mapping_of("Answer", _ANSWER_KEYS)
+
+
+def read_predictions(
+    pattern: str, folder: Path, cases: Cases, problems: Problems
+) -> dict[str, Saved]:
+    """Answers by case id. Raises T2SQLError where a file and the cases do not line up."""
+    selected = {case.id for case in cases.selected}
+    answers: dict[str, Saved] = {}
+    for path, dbs in by_path(pattern, folder, {c.db: None for c in cases.every}).items():
+        own = [case for case in cases.every if case.db in dbs]
+        if wanted := [case.id for case in own if case.id in selected]:
+            answers |= _read(existing(path), own, problems)
+            if missing := [repr(name) for name in wanted if name not in answers]:
+                some = f"{count(len(missing), 'case')}, such as {listing(missing[:3])}"
+                raise T2SQLError(f"{path.name} has no prediction for {some}. Add them.")
+    return answers
+
+
+def _read(path: Path, cases: Sequence[Case], problems: Problems) -> dict[str, Saved]:
+    if path.suffix.lower() not in (*YAML, *JSON, *CSV):
+        lines = read_plain(path).removesuffix("\n").split("\n")
+        while len(lines) > len(cases) and not lines[-1].strip():
+            lines.pop()
+        _check_count(path, len(lines), cases)
+        # In Spider's files a tab ends the query, and the database's name may follow.
+        queries = (line.strip().partition("\t")[0] for line in lines)
+        return {case.id: _as_written(query) for case, query in zip(cases, queries, strict=True)}
+    root = read_file(path, problems, (*_TEXT_KEYS, "sql").__contains__)
+    if isinstance(root.value, dict) and _is_numbered(root.value, cases):
+        entries = [root.child(str(number)) for number in range(len(root.value))]
+    elif isinstance(root.value, dict) and not _is_record(root, cases):
+        return _by_id(list(root.items()), cases, problems)
+    else:
+        entries = list(root.elements())
+        if any(_id_of(entry) for entry in entries):
+            return _by_id([(_id_of(entry), entry) for entry in entries], cases, problems)
+    _check_count(path, len(entries), cases)
+    return {c.id: _saved(entry, c, problems) for c, entry in zip(cases, entries, strict=True)}
+
+
+def _is_numbered(mapping: Mapping[str, Any], cases: Sequence[Case]) -> bool:
+    """BIRD's files are keyed by position, whatever ids the questions have."""
+    if mapping.keys() != {str(number) for number in range(len(mapping))}:
+        return False
+    is_bird = any(isinstance(text, str) and _BIRD_MARK.search(text) for text in mapping.values())
+    return is_bird or not mapping.keys() <= {case.id for case in cases}
+
+
+def _is_record(root: Entry, cases: Sequence[Case]) -> bool:
+    """A JSON Lines file with one line is a single record."""
+    keys = root.value.keys()
+    return not keys & {case.id for case in cases} and bool(keys & {*_TEXT_KEYS, *_ANSWER_KEYS})
+
+
+def _check_count(path: Path, number: int, cases: Sequence[Case]) -> None:
+    if number != len(cases):
+        raise T2SQLError(
+            f"{path.name} has {count(number, 'prediction')} for {count(len(cases), 'case')}. "
+            "It needs one for each case, in order, counted before any selection by `db`."
+        )
+
+
+def _by_id(
+    entries: Sequence[tuple[str, Entry]], cases: Sequence[Case], problems: Problems
+) -> dict[str, Saved]:
+    known = {case.id: case for case in cases}
+    answers: dict[str, Saved] = {}
+    for name, entry in entries:
+        if name in answers:
+            problems.add(entry, f"this is a second prediction for {name!r}. Keep one.")
+        elif name in known:
+            answers[name] = _saved(entry, known[name], problems)
+        else:
+            problems.add(entry, unknown("case", name, known))
+    return answers
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    return {column_name(key): inner.value for key, inner in entry.items()}
+
+
+def _id_of(entry: Entry) -> str:
+    fields = _fields(entry)
+    return next((str(fields[key]).strip() for key in _ID_KEYS if fields.get(key)), "")
+
+
+def _saved(entry: Entry, case: Case, problems: Problems) -> Saved:
+    if isinstance(entry.value, dict):
+        fields = _fields(entry)
+        if key := next((key for key in _TEXT_KEYS if key in fields), None):
+            return str(read(entry.holding(fields[key] or ""), str, problems) or "")
+        if entry.place.file.suffix.lower() not in CSV and not fields.keys() & _ANSWER_KEYS:
+            problems.add(entry, "this prediction has no `sql`, `refusal` or `reply`. Add one.")
+        said = {key: fields[key] for key in _ANSWER_KEYS if fields.get(key) not in (None, "")}
+        return Answer(**read(entry.holding(said), _AnswerShape, problems) or {})
+    text, *db = _BIRD_MARK.split(read(entry.holding(entry.value or ""), str, problems) or "", 1)
+    if db and case.db and db[0].strip() != case.db:
+        message = f"this prediction is for {db[0].strip()!r}, but its case is on {case.db!r}."
+        problems.add(entry, f"{message} Put the predictions in the order of the cases.")
+    return _as_written(text) if db else str(text)
+
+
+def _as_written(text: str) -> Saved:
+    """Benchmarks run a saved query untouched. Anything else is read as a reply."""
+    return Answer(sql=text.strip()) if _QUERY.match(text) else text

@@ -1,0 +1,1 @@
+"""Turn YAML, JSON and CSV text into entries that know their lines."""
