@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from pytest_t2sql.core.errors import OutageError
+from pytest_t2sql.core.errors import OutageError, T2SQLError
 from pytest_t2sql.core.request import Answer
 
 
@@ -13,7 +13,10 @@ def read_result(result: object, dialect: str) -> Answer:
     if isinstance(result, str):
         from pytest_t2sql.apps.replies import read_reply
 
-        return read_reply(result, dialect)
+        try:
+            return read_reply(result, dialect)
+        except T2SQLError as error:
+            raise OutageError(str(error)) from None
     if not isinstance(result, Answer):
         kind = "None" if result is None else f"a value of type {type(result).__name__}"
         raise OutageError(

@@ -56,6 +56,10 @@ def test_whatever_is_raised_is_an_error_with_the_apps_frames(raised, is_async):
     assert not reply.fatal
 
 
+def test_an_overlong_reply_is_an_error():
+    assert ask(lambda _: "SELECT 1 " * 200_000).error.startswith("the reply has 1,800,000")
+
+
 def test_ctrl_c_passes_through():
     def app(request):
         raise KeyboardInterrupt

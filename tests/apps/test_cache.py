@@ -71,6 +71,12 @@ def test_another_checkout_replays_old_entries(folder, tmp_path):
     assert "no answer to this item is cached" in asked(other, replay=True, repeat=1).error
 
 
+def test_replay_does_not_import_an_app_that_needs_a_key(folder):
+    (folder / "keyed.py").write_text("raise KeyError('OPENAI_API_KEY')")
+    app = opened(PythonOptions(python="keyed:answer"), folder, replay=True)
+    assert "app.watch" in ask(app, cache=AnswerCache(folder, 7), replay=True).error
+
+
 def test_keys_are_the_same_in_every_release():
     assert cache_key("app", REQUEST, 0) == "e27449c5b483bac26e19e0a35af73653"
 

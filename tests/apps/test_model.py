@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -8,6 +10,7 @@ from pytest_t2sql.apps.options import ModelOptions
 from pytest_t2sql.core.errors import T2SQLError
 from tests.apps.asking import SCHEMA, ask, opened
 from tests.endpoint import Endpoint
+from tests.support import ROOT
 
 
 @pytest.fixture
@@ -73,3 +76,17 @@ def test_every_setting_is_part_of_the_cache_key(endpoint, tmp_path):
     for change in [*changes, {"base_url": endpoint.url + "/other"}] * 2:
         ask(opened(replace(options, **change), tmp_path), cache=AnswerCache(tmp_path, 7))
     assert len(endpoint.calls) == 5
+
+
+def test_a_cached_answer_needs_no_openai(endpoint, tmp_path):
+    script = f"""
+import pathlib, sys
+from tests.apps.asking import ask, opened
+from pytest_t2sql.apps.cache import AnswerCache
+from pytest_t2sql.apps.options import ModelOptions
+folder = pathlib.Path({str(tmp_path)!r})
+app = opened(ModelOptions(model="m", base_url={endpoint.url!r}), folder)
+print(ask(app, cache=AnswerCache(folder, 7)).cached, "openai" in sys.modules)
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", script], cwd=ROOT) for _ in range(2)]
+    assert [run.split() for run in runs] == [[b"False", b"True"], [b"True", b"False"]]
