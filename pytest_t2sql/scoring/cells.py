@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import count
 from typing import Any, Literal, get_args, get_type_hints
@@ -45,12 +45,21 @@ def cell_scores(
     _check_shape("gold", gold)
     _check_shape("predicted", predicted)
     ours, theirs = Table.of(gold), Table.of(predicted)
-    if len(ours) == len(theirs) and not unpaired(rows_of(ours.columns), rows_of(theirs.columns))[0]:
+    if _are_equal(ours, theirs):
         return PERFECT
     if columns == "none":
         return _without_columns(gold, predicted, options)
     scores = [_score(ours, theirs, pairs, options) for pairs in _ways(ours, theirs, options, embed)]
     return max(scores, key=lambda each: each.f1)
+
+
+def _are_equal(gold: Table, answer: Table) -> bool:
+    if len(gold) != len(answer):
+        return False
+    ours, theirs = (zip(*table.columns, strict=True) for table in (gold, answer))
+    if sum(map(hash, ours)) != sum(map(hash, theirs)):
+        return False
+    return Counter(rows_of(gold.columns)) == Counter(rows_of(answer.columns))
 
 
 def _ways(gold: Table, answer: Table, options: ScoreOptions, embed: Embed | None) -> list[Pairs]:
@@ -78,6 +87,8 @@ def _score(gold: Table, answer: Table, pairs: Pairs, options: ScoreOptions) -> S
 
 
 def _only(columns: Sequence[Column], places: Sequence[int]) -> list[Column]:
+    if len(places) == len(columns[0]):
+        return list(columns)
     return [tuple(map(cells.__getitem__, places)) for cells in columns]
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from pytest_t2sql.core.errors import T2SQLError
@@ -77,7 +78,7 @@ def _likeness(short: Sequence[Column], long: Sequence[Column]) -> list[list[floa
     ours, theirs = [Counter(cells) for cells in short], [Counter(cells) for cells in long]
     shares = []
     for counts in ours:
-        sample = _spaced(list(counts.items()))
+        sample = [(cell, counts[cell]) for cell in _spaced(counts)]
         size = sum(times for _, times in sample) or 1
         shares.append(
             [sum(min(n, other.get(cell, 0)) for cell, n in sample) / size for other in theirs]
@@ -85,7 +86,7 @@ def _likeness(short: Sequence[Column], long: Sequence[Column]) -> list[list[floa
     if not short or not long:
         return shares
     key = max(range(len(short)), key=lambda i: len(ours[i]) * max(shares[i]))
-    places = _spaced([place for place, cell in enumerate(short[key]) if ours[key][cell] == 1])
+    places = [i for i in _spaced(range(len(short[key]))) if ours[key][short[key][i]] == 1]
     agreements = [
         _agreement(short, long, _partners(short[key], places, long[j], theirs[j]))
         for j, share in enumerate(shares[key])
@@ -116,8 +117,8 @@ def _agreement(
     return agreeing
 
 
-def _spaced(items: list[T]) -> list[T]:
-    return items[:: len(items) // _SAMPLE + 1]
+def _spaced(items: Collection[T]) -> Iterator[T]:
+    return islice(items, 0, None, len(items) // _SAMPLE + 1)
 
 
 def _description(name: str, cells: Column) -> str:

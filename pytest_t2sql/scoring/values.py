@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
-from operator import ne
+from operator import itemgetter, ne
 from typing import Any
 
 from pytest_t2sql.core.result import Result, Row
@@ -27,9 +27,8 @@ _FINEST_IN_FLOATS = 1e-12
 
 def columns_of(result: Result) -> list[Column]:
     """The result's columns, in which cells that mean the same are equal and hash alike."""
-    if not result.rows:
-        return [() for _ in result.columns]
-    return [_canonical_column(column) for column in zip(*result.rows, strict=True)]
+    positions = range(len(result.columns))
+    return [_canonical_column(tuple(map(itemgetter(i), result.rows))) for i in positions]
 
 
 def rows_of(columns: Iterable[Iterable[Any]]) -> list[Row]:
