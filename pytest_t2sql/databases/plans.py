@@ -62,37 +62,37 @@ class Plan:
 
     def routine(self, code: str, schema: Schema, lexer: Lexer) -> str:
         """Procedural code, which no parser here reads, with each name that has one new name."""
-        new: dict[str, set[str]] = {}
-        for table in schema.tables if self.renames else ():
-            new.setdefault(table.name.lower(), set()).add(self.renames.table(table))
+        columns: dict[str, set[str]] = {}
+        for table in schema.tables:
             for column in table.columns:
-                name = self.renames.column(table.key, column.name)
-                new.setdefault(column.name.lower(), set()).add(name)
+                new = self.renames.column(table.key, column.name)
+                columns.setdefault(column.name.lower(), set()).add(new)
+        tokens = lexer.tokens(code) if self.renames else []
         edits = []
-        for before, token, after in neighbours(lexer.tokens(code)):
-            names = new.get(token.name.lower(), set())
+        for position, (before, token, after) in enumerate(neighbours(tokens)):
+            qualifier = f"{tokens[position - 2].name}." if before.word == "." else ""
+            named = schema.table(qualifier + token.name) or schema.table(token.name)
+            names = {self.renames.table(named)} if named else set()
+            names |= columns.get(token.name.lower(), set())
             called = after.word == "(" and before.word not in ("into", ".")
             if len(names) == 1 and not called and (name := min(names)) != token.name:
                 edits.append((token.start, token.end, always_quote(name, schema.dialect)))
         return edited(code, edits)
 
     def _entry_edits(self, entry: Sequence[Token], table: Table, schema: Schema) -> Iterator[Edit]:
-        owner: Table | None = table
+        owner: Table | None = table  # of the columns: after REFERENCES, the target
         target: list[str] | None = None
         for position, (_, token, after) in enumerate(neighbours(entry)):
             new = token.name
+            is_keyword = token.kind == "word" and (position == 1 or after.word == "(")
             if token.word == "references":
                 target = []
             elif target is not None and token.name:
                 target.append(token.name)
                 if after.word != ".":
-                    owner = _referenced(target, table, schema)
-                    new, target = self.renames.table(owner) if owner else new, None
-            elif owner and after.word != "(" and not (position == 1 and token.kind == "word"):
-                column = owner.column(token.name)
-                if column and (token.kind == "quoted" or column.name == token.name):
-                    new = self.renames.column(owner.key, column.name)
-            elif owner and token.kind == "quoted":  # an index on a prefix: `name`(10)
+                    owner, target = _referenced(target, table, schema), None
+                    new = self.renames.table(owner) if owner else new
+            elif owner and not is_keyword:
                 new = self.renames.column(owner.key, token.name)
             if new != token.name:
                 yield token.start, token.end, always_quote(new, schema.dialect)

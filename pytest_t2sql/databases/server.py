@@ -52,11 +52,11 @@ class ServerDatabase(Database, Generic[S]):
         self._scratch = self.scratch_type.on(origin.scratch)
         self._pool = Pool(self._connect)
         self._facts: dict[Hashable, Any] = {}
-        self._bench: Once[Self] = Once()
+        self._bench: Once[ServerDatabase[S]] = Once()
         self._writing = threading.Lock()
-        self._spares: list[Self] = []
+        self._spares: list[ServerDatabase[S]] = []
         """Blank copies to fill again, since a new database costs far more than a few rows."""
-        self._lender: Self | None = None
+        self._lender: ServerDatabase[S] | None = None
         self._closed = False
 
     @classmethod

@@ -10,7 +10,7 @@ from pytest_t2sql.core.schema import Schema
 from pytest_t2sql.databases.catalogs import assemble
 from pytest_t2sql.databases.guard import Guard
 from pytest_t2sql.databases.mysql.session import MySQLSession
-from pytest_t2sql.databases.tokens import Lexer, edited, mysql_lexer
+from pytest_t2sql.databases.tokens import Lexer, edited, mysql_lexer, neighbours
 
 _EFFECT_WORDS = """
     get_lock release_lock release_all_locks load_file master_pos_wait master_gtid_wait
@@ -18,6 +18,8 @@ _EFFECT_WORDS = """
     spider_direct_sql spider_bg_direct_sql spider_copy_tables sys_eval sys_exec
 """
 _SEQUENCE_FUNCTIONS = frozenset({"nextval", "setval"})
+_STARTS_TABLES = frozenset({"from", "join", "straight_join"})
+_STARTS_VALUES = frozenset({"select", "on", "where", "by", "having"})
 _TABLES = """
     SELECT table_name, table_type, table_comment FROM information_schema.tables
     WHERE table_schema = DATABASE() AND table_type NOT IN ('SEQUENCE', 'TEMPORARY')
@@ -87,21 +89,11 @@ def _unqualified(query: str, database: str) -> str:
     tokens = mysql_lexer("").tokens(query)
     edits = []
     in_from = False
-    for before, token, dot, _, next_dot in zip(
-        *([*tokens, *tokens[:2]][n:] for n in range(5)), strict=False
-    ):
-        if before.word in (
-            "from",
-            "join",
-            "straight_join",
-            "select",
-            "on",
-            "where",
-            "by",
-            "having",
-        ):
-            in_from = before.word in ("from", "join", "straight_join")
-        qualifies = token.name == database and dot.word == "." and before.word != "."
-        if qualifies and (in_from or next_dot.word in (".", "(")):
-            edits.append((token.start, dot.end, ""))
+    for position, (before, token, after) in enumerate(neighbours(tokens)):
+        if before.word in _STARTS_TABLES | _STARTS_VALUES:
+            in_from = before.word in _STARTS_TABLES
+        if token.name == database and after.word == "." and before.word != ".":
+            following = [later.word for later in tokens[position + 3 : position + 4]]
+            if in_from or following in (["."], ["("]):  # else it is a table of the same name
+                edits.append((token.start, after.end, ""))
     return edited(query, edits)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -37,7 +38,8 @@ _ROUTINES = """
     WHERE routine_schema = DATABASE()
 """
 _TRIGGERS = """
-    SELECT trigger_name, action_timing, event_manipulation, event_object_table, action_statement
+    SELECT sql_mode, trigger_name, action_timing, event_manipulation, event_object_table,
+        action_statement
     FROM information_schema.triggers WHERE trigger_schema = DATABASE() ORDER BY action_order
 """
 
@@ -60,7 +62,6 @@ class Copier:
 
     def build(self) -> None:
         """Fails if a table or a view cannot be made. Anything else that cannot is left out."""
-        ((mode,),) = self.source.run("SELECT @@sql_mode")
         self.source.run("SET sql_mode = '', time_zone = '+00:00'")
         self.target.run(f"{_AS_STORED}, time_zone = '+00:00'")
         self.target.run_in_any_order(self._sequences())
@@ -69,19 +70,18 @@ class Copier:
         for table in tables:
             self.target.run(self._create_table(table, *options[table.name]))
 
-        self.source.run("SET sql_mode = %s", mode)
+        self.source.run("SET sql_mode = DEFAULT")
         if not self.plan.blank:
             generated = read_generated(self.source)
             self.source.run("START TRANSACTION READ ONLY")
             for table in tables:
                 self._copy_rows(table, generated)
-        self.target.run("SET sql_mode = %s", mode)
-        self.target.run_in_any_order(self._contained(self._routines()))
+        self._store(self._routines())
         views = (self._create_view(view) for view in self.schema.tables if view.is_view)
         for error in self.target.run_in_any_order(views).values():
             raise error
         if not self.plan.blank:
-            self.target.run_in_any_order(self._contained(self._triggers()))
+            self._store(self._triggers())
 
     def admit(self, app: MySQLSession) -> None:
         """Let the app's login read in the copy what it may read in the source."""
@@ -123,7 +123,11 @@ class Copier:
     def _create_view(self, view: Table) -> str:
         if not view.view_sql:
             raise OutageError(f"this login needs SHOW VIEW to read the view {view.name!r}")
-        return self.plan.create_view(view, self.schema)
+        create = self.plan.create_view(view, self.schema)
+        if self._is_local(create):
+            return self.confined(create)
+        # No write can pass through a view of this kind into the other database.
+        return "CREATE ALGORITHM = TEMPTABLE" + create.removeprefix("CREATE")
 
     def _copy_rows(self, table: Table, generated: set[Row]) -> None:
         columns = [c for c in table.columns if (table.name, c.name) not in generated]
@@ -146,32 +150,35 @@ class Copier:
             yield self.source.run(f"SHOW CREATE SEQUENCE {quoted(name)}")[0][1]
             yield f"ALTER SEQUENCE {quoted(name)} RESTART {value}"
 
-    def _routines(self) -> Iterator[str]:
+    def _routines(self) -> Iterator[tuple[str, str, str]]:
         for kind, name in self.source.run(_ROUTINES):
-            create = self.source.run(f"SHOW CREATE {kind} {quoted(name)}")[0][2] or ""
-            starts = (t.start for t in self.guard.lexer.tokens(create) if t.word == kind.lower())
-            if start := next(starts, None):  # past DEFINER, which only a superuser may set
-                yield "CREATE " + self.plan.routine(create[start:], self.schema, self.guard.lexer)
+            _, mode, create, *_ = self.source.run(f"SHOW CREATE {kind} {quoted(name)}")[0]
+            tokens = mysql_lexer(mode).tokens(create or "")
+            # It starts past DEFINER, which only a superuser may set.
+            if start := next((token.start for token in tokens if token.word == kind.lower()), 0):
+                yield mode, "CREATE", create[start:]
 
-    def _triggers(self) -> Iterator[str]:
-        for name, timing, event, key, body in self.source.run(_TRIGGERS):
+    def _triggers(self) -> Iterator[tuple[str, str, str]]:
+        for mode, name, timing, event, key, body in self.source.run(_TRIGGERS):
             if table := self.schema.table(key):
+                on = self.plan.name(table, "mysql")
                 yield (
-                    f"CREATE TRIGGER {quoted(name)} {timing} {event}"
-                    f" ON {self.plan.name(table, 'mysql')} FOR EACH ROW"
-                    f" {self.plan.routine(body, self.schema, self.guard.lexer)}"
+                    mode,
+                    f"CREATE TRIGGER {quoted(name)} {timing} {event} ON {on} FOR EACH ROW",
+                    body,
                 )
 
-    def _contained(self, statements: Iterator[str]) -> list[str]:
-        """Leave out stored code that would act outside the copy."""
-        lexer = self.guard.lexer
-        return [
-            self.confined(code)
-            for code in statements
-            if self._is_local(code)
-            and not self.guard.hazard(lexer.tokens(code))
-            and not commands_the_server(code, lexer)
-        ]
+    def _store(self, programs: Iterable[tuple[str, str, str]]) -> None:
+        """Each has its own SQL mode, a head and a body. One that acts outside is left out."""
+        for mode, head, body in programs:
+            lexer = mysql_lexer(mode)
+            if self.guard.hazard(lexer.tokens(body)) or commands_the_server(body, lexer):
+                continue
+            with suppress(QueryError):
+                code = self.confined(self.plan.routine(body, self.schema, lexer))
+                self.target.run("SET sql_mode = %s", mode)
+                self.target.run(f"{head} {code}")
+        self.target.run("SET sql_mode = DEFAULT")
 
 
 def read_generated(session: MySQLSession) -> set[Row]:

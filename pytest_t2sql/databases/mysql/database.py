@@ -103,15 +103,16 @@ class MySQL(ServerDatabase[MySQLSession]):
         return sql
 
     def _own(self, sql: str) -> list[Token]:
-        """The qualifiers that stand for the user's database, and not for a table of that name."""
-        database = self._origin.url.database.lower()
-        namesake = self.schema.table(database)
+        """The qualifiers that stand for the user's database, and not for a table or an alias."""
         return [
             qualifier
-            for qualifier, name in self._qualified(sql)
-            if qualifier.name.lower() == database
-            and (self.schema.table(name.name) or not (namesake and namesake.column(name.name)))
-            and (name.name or not namesake)
+            for qualifier, after in self._qualified(sql)
+            if qualifier.name.lower() == self._origin.url.database.lower()
+            and after.name
+            and (
+                self.schema.table(after.name)
+                or not any(table.column(after.name) for table in self.schema.tables)
+            )
         ]
 
     def _qualified(self, sql: str) -> list[tuple[Token, Token]]:

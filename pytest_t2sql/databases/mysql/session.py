@@ -36,10 +36,12 @@ _TOO_LARGE = frozenset({1037, 1038, 1041, 1104, 1114, 1153, 1301, 1931, 3636})
 """Some come as a mere warning, beside a NULL or a result that was cut short."""
 _GRACE_SECONDS = 1
 _OPTIONS = frozenset(inspect.signature(pymysql.Connection).parameters)
-_PLAIN_VALUES = {kind: encode for kind, encode in conversions.items() if not isinstance(kind, int)}
+_PLAIN_VALUES: Any = {
+    kind: encode for kind, encode in conversions.items() if not isinstance(kind, int)
+}
 
 
-class _Connection(pymysql.Connection):  # type: ignore[type-arg]
+class _Connection(pymysql.Connection):
     """The driver reads a row of any size for any time, and has no public way to bound either."""
 
     limits: Limits | None = None

@@ -80,7 +80,7 @@ def build(
         _admit(source, target, app_login)
     _rename(target, stored, plan)
     if not plan.blank:
-        _refresh(target, stored, plan, schema)
+        _refresh(target, stored, plan)
         target.run_in_any_order(f"ANALYZE {plan.name(t.table, 'postgres')}" for t in stored)
 
 
@@ -175,8 +175,8 @@ def _copy_rows(source: PostgresSession, target: PostgresSession, table: Stored, 
 
 def _admit(source: PostgresSession, target: PostgresSession, login: str) -> None:
     """The app's login may read in the copy what it may read in the source."""
-    statements = [f"GRANT CONNECT ON DATABASE {quoted(target.connection.info.dbname)} TO "]
-    statements[0] += quoted(login)
+    database = quoted(target.connection.info.dbname)
+    statements = [f"GRANT CONNECT ON DATABASE {database} TO {quoted(login)}"]
     for role, namespace, table, privilege, whole, columns in catalog.read(source, "privileges"):
         if role == login and privilege == "SELECT":
             statements.append(f"GRANT USAGE ON SCHEMA {quoted(namespace)} TO {quoted(login)}")
@@ -187,28 +187,30 @@ def _admit(source: PostgresSession, target: PostgresSession, login: str) -> None
 
 def _rename(target: PostgresSession, stored: Sequence[Stored], plan: Plan) -> None:
     """In two steps, since one name's new name may be another's old one."""
-    steps = list(_renames(stored, plan))
-    for columns in (True, False):
-        statements = [step[n] for n in (1, 2) for step in steps if step[0] == columns]
-        if statements:
+    for steps in (_column_renames(stored, plan), _table_renames(stored, plan)):
+        for statements in zip(*steps, strict=True):
             target.run(";".join(statements))
 
 
-def _renames(stored: Sequence[Stored], plan: Plan) -> Iterator[tuple[bool, str, str]]:
+def _column_renames(stored: Sequence[Stored], plan: Plan) -> Iterator[tuple[str, str]]:
+    for entry in stored:
+        alter = f"ALTER {entry.kind} {entry.name} RENAME"
+        for number, column in enumerate(entry.table.columns):
+            if (new := plan.renames.column(entry.table.key, column.name)) != column.name:
+                first = f"{alter} {quoted(column.name)} TO t2sql_{number}"
+                yield first, f"{alter} t2sql_{number} TO {quoted(new)}"
+
+
+def _table_renames(stored: Sequence[Stored], plan: Plan) -> Iterator[tuple[str, str]]:
     for number, entry in enumerate(stored):
-        table, alter = entry.table, f"ALTER {entry.kind} {entry.name} RENAME"
-        for place, column in enumerate(table.columns):
-            if (new := plan.renames.column(table.key, column.name)) != column.name:
-                first = f"{alter} {quoted(column.name)} TO t2sql_{place}"
-                yield True, first, f"{alter} t2sql_{place} TO {quoted(new)}"
-        if (new := plan.renames.table(table)) != table.name:
-            passing = quoted(*filter(None, [table.namespace, f"t2sql_{number}"]))
-            second = f"ALTER {entry.kind} {passing} RENAME TO {quoted(new)}"
-            yield False, f"{alter} TO t2sql_{number}", second
+        if (new := plan.renames.table(entry.table)) != entry.table.name:
+            passing = quoted(*filter(None, [entry.table.namespace, f"t2sql_{number}"]))
+            first = f"ALTER {entry.kind} {entry.name} RENAME TO t2sql_{number}"
+            yield first, f"ALTER {entry.kind} {passing} RENAME TO {quoted(new)}"
 
 
-def _refresh(target: PostgresSession, stored: Sequence[Stored], plan: Plan, schema: Schema) -> None:
+def _refresh(target: PostgresSession, stored: Sequence[Stored], plan: Plan) -> None:
     views = (view for view in stored if view.kind == "MATERIALIZED VIEW")
-    statements = (f"REFRESH {v.kind} {plan.name(v.table, schema.dialect)}" for v in views)
+    statements = (f"REFRESH {v.kind} {plan.name(v.table, 'postgres')}" for v in views)
     for error in target.run_in_any_order(statements).values():
         raise error
