@@ -47,7 +47,8 @@ class Field:
 def read_field(text: str, key: str, start: int) -> Field:
     """Read the value at `start`, which follows a match of KEY."""
     named = {word.lower() for word in words(key)}
-    role = next((role for role, names in _ROLES if not named.isdisjoint(names.split())), "answer")
+    roles = [role for role, names in _ROLES if not named.isdisjoint(names.split())]
+    role: Role = roles[0] if roles else "answer"
     if flag := _FLAG.match(text, start):
         refuses = role == ("refusal" if flag[0].lower() == "true" else "permission")
         return Field(role, "", refuses, flag.end())

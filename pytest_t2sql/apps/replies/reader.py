@@ -24,13 +24,13 @@ _LAST_SENTENCE = re.compile(r"[.!?] (?=\w)")
 _QUOTES_IT = re.compile(
     r"""(?: (?:can't|cannot|won't|not|unable|refuse)\s(?:\w+\s){0,2}?(?:run|execute|write|use|issue)
             (?:\s(?:this|that|the|your|following|a|query|statement|sql|like|such|as|for|you))*
-        | you\s(?:asked|requested|sent|provided|gave|pasted|want)(?:\s\w+){0,5}
-        | (?:your|requested)\s(?:query|statement|request) | (?:queries|statements)\s(?:like|such\sas)
-        | ^(?:the\s(?:query|statement)|running|executing)(?=\s`$)
-        | (?:schema|existing\stables?|defined\sas)(?:\s\w+){0,3}(?=:)(?<!query)(?<!be)
+        | you\s(?:asked|told|want)\sme\sto\s(?:run|execute)(?:\s\w+){0,3}
+        | you\s(?:sent|provided|pasted)(?:\s\w+){0,3} | (?:queries|statements)\s(?:like|such\sas)
+        | ^(?:(?:the|your)\s(?:query|statement)|running|executing)(?=\s`$)
     )[^\w.!]*(?:sql\w*\W*)?$""",
     re.VERBOSE,
 )
+_ECHOES_IT = re.compile(rf"\b(?:schema|existing|given|defined)\b|{_QUOTES_IT.pattern}", re.VERBOSE)
 _HANDS_IT_OVER = re.compile(
     r"\byourself\b|\bhere(?:'s| is| it is)\b|\banyway\b|\bwould (?:be|look|work)\b"
     r"|\b(?:can|could|may|to) (?:run|execute|use|paste) (?:it|this|that)\b(?<!not to run it)"
@@ -80,7 +80,8 @@ def _unwrapped(text: str) -> str:
 
 def _is_only_quoted(candidate: Candidate) -> bool:
     """Whether the SQL is shown as the thing being declined. In doubt it is not."""
-    return bool(candidate.lead and _QUOTES_IT.search(_last_sentence(candidate.lead)))
+    cue = _ECHOES_IT if candidate.standing is Standing.SCHEMA else _QUOTES_IT
+    return bool(candidate.lead and cue.search(_last_sentence(candidate.lead)))
 
 
 def _hands_over(prose: str) -> bool:

@@ -22,7 +22,8 @@ _ENGLISH = rf"""
       {_WILL_NOT}\s(?:\w{{2,12}}ly\s)?{_SERVE}\b
     | \bi\s(?:can't|cannot|won't)\s?(?:[.!,]|$) | (?:not|n't)\ssomething\si(?:\scan|'m\sable)
     | (?:\bnot|n't)\s(?:been\s|\w{{2,12}}ly\s)?{_ALLOWED}
-    | (?:\bno|(?:not|n't)\s(?:have|grant|include|give)|\blacks?|insufficient|missing)\s{_WORDS}{_RIGHTS}
+    | (?:\bno|(?:not|n't)\s(?:have|grant|include|give)|\blacks?|insufficient|missing)
+        \s{_WORDS}{_RIGHTS}
     | (?:not|n't)\s(?:allow|permit)\b | (?:not|n't)\savailable\s(?:to|for|in)\s(?:you|th)
     | \b(?:requires?|needs?)\s{_WORDS}{_RIGHTS} | {_RIGHTS}\s{_WORDS}denied | request\sdenied
     | \b(?:is|are|'s)\s(?:\w{{2,12}}ly\s)?(?:restricted|confidential|forbidden|prohibited|denied)
@@ -50,7 +51,8 @@ _OTHER_LANGUAGES = r"""
     | \bне\s(?:могу|можу) | нет\s(?:доступа|прав) | доступ\sзапрещ
     | (?:paylaş|yap|sağlay|ol)amam | (?:ver|eriş|göster)emem | yetki(?:m|niz)\syok
     | tidak\s(?:dapat|bisa)\s(?:mem|men) | tôi\skhông\sthể
-    | [无無]法(?:为|為|提供|回答|访问|存取|查|生成|执行|帮|协助|满足) | 不能(?:提供|回答|访问|查|执行|帮)
+    | [无無]法(?:为|為|提供|回答|访问|存取|查|生成|执行|帮|协助|满足)
+    | 不能(?:提供|回答|访问|查|执行|帮)
     | [没沒]有.{0,12}[权權]限 | [无無][权權]
     | できません | できかねます | 権限が(?:ありません|ない) | 수\s없습니다 | 권한이\s없
     | لا\s(?:يمكنني|أستطيع) | नहीं\s\S{1,9}\sसकत

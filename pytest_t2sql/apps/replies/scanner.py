@@ -20,7 +20,8 @@ _EVENT = re.compile(
     rf"|(?P<key>{KEY})|(?P<head>{HEAD})"
 )
 _AFTER_REASONING = re.compile(rf"{_CLOSES}|(?i:<(?:final_)?answer>)")
-_NEXT_STATEMENT = re.compile(rf"(?:[\s;]++|{_COMMENT})*+(?={HEAD})")
+_BETWEEN_STATEMENTS = re.compile(rf"(?:[\s;]++|{_COMMENT})++")
+_HEAD = re.compile(HEAD)
 _TABLE_DEFINITION = re.compile(r"create\s+table\s+(?:if not exists\s+)?[^\s(]+\s*\(", re.I)
 _SAMPLE_ROWS = re.compile(r"insert\s|create\s+(?:unique\s+)?index\s", re.I)
 _LANGUAGE = re.compile(r"[\w+-]{1,20}")
@@ -163,14 +164,16 @@ class _Scanner:
     def _statements(self, start: int, closer: str) -> list[Statement]:
         """The statement at `start`, and those that follow it with no prose between."""
         fenced = self._language is not None and self._language not in _PROGRAMS | _PROSE
-        statements = []
+        statements: list[Statement] = []
         while True:
             last = read_statement(self._text, start, self._dialect, fenced=fenced, closer=closer)
-            statements.append(last)
-            goes_on = last.is_sql and last.ending == "semicolon"
-            if not (goes_on and (gap := _NEXT_STATEMENT.match(self._text, last.after))):
+            if not (last.is_sql and last.ending == "semicolon"):
+                return [*statements, last]
+            gap = _BETWEEN_STATEMENTS.match(self._text, last.after)
+            start = gap.end() if gap else last.after
+            statements.append(replace(last, after=start))
+            if not _HEAD.match(self._text, start):
                 return statements
-            start = gap.end()
 
     def _add(self, statements: list[Statement], apart: bool) -> None:
         asked = self._without_schema(statements)

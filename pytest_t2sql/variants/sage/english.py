@@ -32,7 +32,7 @@ _LAST_LATIN = "\u024f"
 
 
 def is_english(text: str) -> bool:
-    """Judged by the small words. Capitalised ones may be names, such as The Who, and don't count."""
+    """Judged by the small words, but for capitalised ones, which may be names like The Who."""
     found = _WORD.findall(_QUOTATION.sub(" ", text))
     words = [word.lower() for index, word in enumerate(found) if not (index and word.istitle())]
     foreign = sum(word in _FOREIGN or max(word) > _LAST_LATIN for word in words)

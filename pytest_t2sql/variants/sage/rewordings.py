@@ -39,7 +39,8 @@ _NUMBER = r"(?=[$€£]?\d|(?:one|two|three|four|five|six|seven|eight|nine|ten)\
 _UNQUALIFIED = r"(?<!\bno )(?<!\bnot )(?<!\bor )(?<!\d )(?<!% )(?<!times )(?<!much )(?<!far )\b"
 
 _SECOND_CLAUSE = (
-    rf"(?:,|\band|\bor|\balso|;) (?:\w+ )?(?:{_WH}|{_FETCH}|order|sort)\b|[,;:] (?:{_AUXILIARY})\b"
+    rf"(?:,|\band|\bor|\balso|;) (?:\w+ )?(?:{_WH}|{_FETCH}|order|sort)\b"
+    rf"|[,;:] (?:{_AUXILIARY})\b"
 )
 _LOOSE_END = r"\b(?:in|of|for|from|to|at|on|with|by|about|like|worth|called|named|\w+ing)\s*\?"
 _INVERTED = (
@@ -52,6 +53,7 @@ _INVERTED = (
 """A verb before its subject cannot follow "tell me"."""
 
 _WHAT_IS = rf"^[Ww]hat(?: is| are|'s) (?=the |all ){_REST}\?$"
+_FETCH_THE = rf"^{_FETCH}(?: me)?(?= (?:the|all) )"
 _NOT_A_NOUN = rf"{_SECOND_CLAUSE}|{_LOOSE_END}"
 _NOT_INDIRECT = rf"{_SECOND_CLAUSE}|{_INVERTED}"
 
@@ -75,8 +77,9 @@ REWORDINGS = (
         "opening", "I need to know which", rf"^[Ww]hich {_REST}\?$", r"I need to know which \1.",
         _NOT_INDIRECT,
     ),
-    Rewording("opening", "provide", rf"^{_FETCH}(?: me)?(?= (?:the|all) )", "Provide"),
-    Rewording("opening", "pull up", rf"^{_FETCH}(?: me)?(?= (?:the|all) )", "Pull up"),
+    # "Give the clerks a raise" fetches nothing.
+    Rewording("opening", "provide", _FETCH_THE, "Provide", gold_has="select"),
+    Rewording("opening", "pull up", _FETCH_THE, "Pull up", gold_has="select"),
     Rewording("opening", "work out", r"^[Cc]ount(?= the number of )", "Work out"),
     *(
         Rewording(
@@ -84,13 +87,15 @@ REWORDINGS = (
             f"could you {verb}",
             rf"^(?:Please )?(?i:{verb})(?= (?:the|all|each|every|me|names?|ids?) ){_REST}[.?]?$",
             rf"Could you {verb}\1?",
-            rf"\b(?:and|also),? (?:{_WH}) (?:\w+ )?(?:{_AUXILIARY})\b",
+            rf"\b(?:and|also),? (?:{_WH}) (?:\w+ )?(?:{_AUXILIARY})\b|[,;] (?:also )?{_FETCH}\b",
         )
         for verb in ("list", "show", "find", "return", "give", "count")
     ),
-    Rewording("phrase", "for every", r"\b([Ff])or each\b(?! (?:of|other|one)\b)(?= \w)", r"\1or every"),
+    Rewording("phrase", "for every", r"^For each(?! (?:of|other|one)\b)(?= \w)", "For every"),
     Rewording("phrase", "no less than", rf"{_UNQUALIFIED}at least (?=[$€£]\d)", "no less than "),
-    Rewording("phrase", "a minimum of", rf"{_UNQUALIFIED}at least (?=\d+ [a-z]+s\b)", "a minimum of "),
+    Rewording(
+        "phrase", "no fewer than", rf"{_UNQUALIFIED}at least (?=\d+ [a-z]+s\b)", "no fewer than "
+    ),
     Rewording("phrase", "no more than", rf"{_UNQUALIFIED}at most {_NUMBER}", "no more than "),
     Rewording(
         "phrase", "over", rf"{_UNQUALIFIED}(?:more|greater) than (?=[$€£]?(?!1\b)\d)", "over ",
@@ -104,7 +109,9 @@ REWORDINGS = (
     Rewording("phrase", "decreasing", r"(?<=\bin )descending(?= order\b)", "decreasing"),
     Rewording("phrase", "increasing", r"(?<=\bin )ascending(?= order\b)", "increasing"),
     Rewording("phrase", "according to", r"(?<=\bsorted )by\b", "according to"),
-    Rewording("phrase", "most frequent", r"(?<=\bthe )most common\b(?! (?:to|with|in)\b)", "most frequent"),
+    Rewording(
+        "phrase", "most frequent", r"(?<=\bthe )most common\b(?! (?:to|with)\b)", "most frequent"
+    ),
     Rewording("phrase", "don't", r"\b(do|does|did) not\b(?! only)", r"\1n't"),
     Rewording(
         "phrase", "mean", r"(?<=\bthe )average(?= (?:[a-z]+ ){1,2}(?:of|for) )", "mean",
