@@ -57,6 +57,11 @@ def by_values(gold: Table, answer: Table) -> Pairs:
     unnamed = Table([""] * len(answer.columns), answer.columns, answer.labels)
     if (found := find_columns(gold, unnamed, None)) is not None:
         return _in_name_order(list(enumerate(found)), gold)
+    return by_likeness(gold, answer)
+
+
+def by_likeness(gold: Table, answer: Table) -> Pairs:
+    """A guess, for tables of which neither has all the other's rows."""
     if len(gold) <= len(answer):
         weights = _likeness(gold.columns, answer.columns)
     else:

@@ -11,7 +11,7 @@ from pytest_t2sql.core.settings import Compare
 from pytest_t2sql.scoring import differences, evaluators, standard
 from pytest_t2sql.scoring.cells import cell_scores
 from pytest_t2sql.scoring.column_pairs import Embed as Embed
-from pytest_t2sql.scoring.columns import Table, find_columns
+from pytest_t2sql.scoring.columns import Table
 from pytest_t2sql.scoring.differences import Difference, Reason
 from pytest_t2sql.scoring.rows import same_rows
 from pytest_t2sql.scoring.ties import Run as Run
@@ -109,11 +109,7 @@ def _difference(gold: Result, predicted: Result, options: Compare) -> Difference
     if options.rule == "bird":
         gold, predicted = _distinct(gold), _distinct(predicted)
     tolerance = options.tolerance if is_standard else None
-    columns = differences.likeliest_columns(gold, predicted, tolerance)
-    has_the_rows = len(gold.rows) == len(predicted.rows) and (
-        find_columns(Table.of(gold), Table.of(predicted), tolerance) is not None
-    )
-    if not has_the_rows and (found := differences.in_rows(gold, predicted, columns, tolerance)):
+    if found := differences.in_any_column_order(gold, predicted, tolerance):
         return found
     if options.rule == "bird":
         return Difference("columns", "The columns are in another order than the gold's.")

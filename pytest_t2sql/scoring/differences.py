@@ -8,7 +8,7 @@ from typing import Literal
 
 from pytest_t2sql.core.result import Result
 from pytest_t2sql.core.text import count, listing, one_line
-from pytest_t2sql.scoring.column_pairs import by_values
+from pytest_t2sql.scoring.column_pairs import by_likeness, by_values
 from pytest_t2sql.scoring.columns import Table, find_columns
 from pytest_t2sql.scoring.rows import unpaired
 from pytest_t2sql.scoring.values import Rounding, rows_of
@@ -42,13 +42,17 @@ def in_columns(gold: Result, predicted: Result) -> Difference:
     return Difference("columns", f"The answer has {width}, the gold {len(gold.columns)}{which}.")
 
 
-def likeliest_columns(gold: Result, predicted: Result, tolerance: float | None) -> list[int]:
-    """For each gold column, the one that stands for it in an answer that is at least as wide."""
+def in_any_column_order(
+    gold: Result, predicted: Result, tolerance: float | None
+) -> Difference | None:
+    """For an answer that is at least as wide. None if it has the gold's rows."""
     ours, theirs = Table.of(gold), Table.of(predicted)
-    found = find_columns(ours, theirs, tolerance)
-    if found is not None:
-        return found
-    return [j for _, j in sorted(by_values(*rounded(ours, theirs, tolerance)))]
+    columns = find_columns(ours, theirs, tolerance)
+    if columns is None:
+        columns = [j for _, j in sorted(by_likeness(*rounded(ours, theirs, tolerance)))]
+    elif len(ours) == len(theirs):
+        return None
+    return in_rows(gold, predicted, columns, tolerance)
 
 
 def in_rows(
