@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from pytest_t2sql.core.errors import T2SQLError
@@ -23,13 +24,18 @@ class Once(Generic[T]):
         with self._locks.setdefault(key, threading.Lock()):
             if key in self._errors:
                 raise self._errors[key].with_traceback(None)
-            if key not in self._values:
-                try:
-                    self._values[key] = build()
-                except T2SQLError as error:
-                    self._errors[key] = error
-                    raise
-            return self._values[key]
+            with suppress(KeyError):
+                return self._values[key]
+            try:
+                value = self._values[key] = build()
+            except T2SQLError as error:
+                self._errors[key] = error
+                raise
+            return value
+
+    def forget(self, key: Hashable) -> None:
+        self._values.pop(key, None)
+        self._locks.pop(key, None)
 
     def values(self) -> list[T]:
         return list(self._values.values())

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from pytest_t2sql.core.schema import Schema
 
@@ -41,7 +41,7 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
-    """How one call of the app ended. Every field but `answer` is a JSON value."""
+    """How one call of the app ended."""
 
     answer: Answer | None = None
     """None if the call failed."""
@@ -52,7 +52,15 @@ class Reply:
     traceback: str = ""
     fatal: bool = False
     """The failure would meet every later call too, so the suite stops."""
-    seconds: float = 0.0
+    seconds: float | None = None
+    """How long the call took; None if none was made."""
     cached: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"answer": self.answer and vars(self.answer)}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Reply:
+        return replace(cls(**values), answer=values["answer"] and Answer(**values["answer"]))

@@ -36,7 +36,7 @@ class Compare:
     allow_extra_columns: bool = False
     probe: bool | int = False
     """Whether to search for a counterexample to a matching answer, or in how many databases."""
-    scores: ScoreOptions = ScoreOptions()  # noqa: RUF009 - frozen
+    scores: ScoreOptions = ScoreOptions()
 
 
 @dataclass(frozen=True, kw_only=True)

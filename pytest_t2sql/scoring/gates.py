@@ -40,6 +40,8 @@ class NoBaseline:
 
     why: str
     fails: bool
+    unusable: bool = False
+    """The run named a baseline, and it cannot be read."""
 
 
 def with_error_gate(thresholds: Sequence[Threshold]) -> tuple[Threshold, ...]:

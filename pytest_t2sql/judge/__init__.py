@@ -1,0 +1,1 @@
+"""One item and one answer in, one verdict out."""

@@ -1,0 +1,103 @@
+"""Run an answer beside its golds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pytest_t2sql.core.ddl_writer import table_sql
+from pytest_t2sql.core.errors import InvalidCaseError, QueryError
+from pytest_t2sql.core.result import ZERO, Result
+from pytest_t2sql.core.settings import Compare
+from pytest_t2sql.core.statements import writes
+from pytest_t2sql.databases.base import Database
+from pytest_t2sql.scoring.compare import Comparison, compare, compare_contents, runnable, ves
+from pytest_t2sql.variants.items import Item
+
+Embed = Callable[[list[str]], Sequence[Sequence[float]]]
+
+
+@dataclass(frozen=True)
+class Match:
+    """How an answer fared against the gold that it came nearest to."""
+
+    gold: str
+    comparison: Comparison | QueryError
+    ves: float = 0.0
+
+    @property
+    def is_correct(self) -> bool:
+        return isinstance(self.comparison, Comparison) and self.comparison.reason is None
+
+    @property
+    def closeness(self) -> float:
+        return (self.comparison.scores if isinstance(self.comparison, Comparison) else ZERO).f1
+
+
+def check_gold(gold: str, database: Database, options: Compare) -> None:
+    """Raise InvalidCaseError unless the gold runs."""
+    with _blaming_the_gold():
+        if writes(gold, database.dialect):
+            database.after_write(gold)
+        else:
+            database.query(runnable(gold, database.dialect, options))
+
+
+def match(item: Item, sql: str, embed: Embed | None = None) -> Match:
+    """Each gold runs anew, right beside the answer, so that both see the same data and clock."""
+    misses = []
+    for gold in item.golds:
+        try:
+            if writes(gold, item.database.dialect):
+                found = _match_write(item, gold, sql)
+            else:
+                found = _match_query(item, gold, sql, embed)
+        except QueryError as error:
+            return Match(gold, error)
+        if found.is_correct:
+            return found
+        misses.append(found)
+    return max(misses, key=lambda miss: miss.closeness)
+
+
+def contents(database: Database, key: str) -> Result:
+    table = database.schema.table(key)
+    return database.query(f"SELECT * FROM {table_sql(table, database.dialect) if table else key}")
+
+
+def _match_query(item: Item, gold: str, sql: str, embed: Embed | None) -> Match:
+    run, dialect, options = item.database.query, item.database.dialect, item.slot.case.compare
+    gold_sql = runnable(gold, dialect, options)
+    with _blaming_the_gold():
+        expected = run(gold_sql)
+    predicted = run(runnable(sql, dialect, options))
+    with _blaming_the_gold():
+        comparison = compare(
+            gold_sql, expected, predicted, run=run, dialect=dialect, options=options, embed=embed
+        )
+    return Match(gold, comparison, 0.0 if comparison.reason else ves(expected, predicted))
+
+
+def _match_write(item: Item, gold: str, sql: str) -> Match:
+    database = item.database
+    with _blaming_the_gold():
+        expected = database.after_write(gold)
+    if not writes(sql, database.dialect):
+        raise QueryError("sql_error", "the gold changes rows, and the answer does not")
+    predicted = database.after_write(sql)
+
+    def completed(side: Mapping[str, Result]) -> dict[str, Result]:
+        keys = sorted(expected.keys() | predicted.keys())
+        return {key: side[key] if key in side else contents(database, key) for key in keys}
+
+    comparison = compare_contents(completed(expected), completed(predicted), item.slot.case.compare)
+    return Match(gold, comparison, 0.0 if comparison.reason else 1.0)
+
+
+@contextmanager
+def _blaming_the_gold() -> Iterator[None]:
+    try:
+        yield
+    except QueryError as error:
+        raise InvalidCaseError(f"the gold SQL fails: {error}") from None

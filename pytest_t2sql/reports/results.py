@@ -1,0 +1,61 @@
+"""What a finished run hands to every report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.scoring.baseline import Changes
+from pytest_t2sql.scoring.gates import Gate
+from pytest_t2sql.scoring.measures import Measure
+
+
+@dataclass(frozen=True)
+class Sample:
+    cases: int
+    of: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteResult:
+    path: str
+    """From pytest's root folder, with forward slashes."""
+    rerun_path: str
+    """From the folder that pytest was started in."""
+    verdicts: Sequence[Verdict]
+    """In the suite's own order, however the run spread them."""
+    measures: Mapping[str, Measure] = field(default_factory=dict)
+    """Empty if some items gave no verdict."""
+    gates: Sequence[Gate] = ()
+    failed: Collection[str] = ()
+    """The ids of the items that failed outright, rather than being left to a gate."""
+    changes: Changes | None = None
+    sample: Sample | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed and all(gate.status != "failed" for gate in self.gates)
+
+    def value(self, name: str) -> float | None:
+        return self.measures[name].value if name in self.measures else None
+
+    def outcomes_by_role(self) -> dict[str, Counter[str]]:
+        roles: dict[str, Counter[str]] = {}
+        for verdict in self.verdicts:
+            if verdict.role is not None:
+                roles.setdefault(verdict.role, Counter())[verdict.outcome] += 1
+        return roles
+
+
+@dataclass(frozen=True)
+class RunResult:
+    suites: Sequence[SuiteResult]
+    problems: Sequence[str] = ()
+    """What makes the run red apart from its suites' verdicts, such as a suite that is broken."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems and all(suite.passed for suite in self.suites)

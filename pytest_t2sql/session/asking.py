@@ -1,0 +1,124 @@
+"""Get a suite's replies from its app: one by one, or ahead of time on a pool of threads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from pytest_t2sql.apps.asker import Asker
+from pytest_t2sql.core.case import Slot
+from pytest_t2sql.core.errors import OutageError
+from pytest_t2sql.core.once import Once
+from pytest_t2sql.core.request import Reply
+from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.runner import Runner
+from pytest_t2sql.session.link import Link
+from pytest_t2sql.session.plan import Plan
+from pytest_t2sql.variants.items import Item
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+T = TypeVar("T")
+NOT_ASKED = "not asked: "
+
+
+class Asking:
+    """A task is one repeat of one selected item, and has the same number in every worker."""
+
+    def __init__(self, runner: Runner, plan: Plan, selected: Sequence[Slot], link: Link) -> None:
+        self._runner, self._plan, self._selected, self._link = runner, plan, selected, link
+        self._positions = {slot.id: position for position, slot in enumerate(selected)}
+        self._prepared: Once[Item | Verdict] = Once()
+        self._pool: list[Future[None]] = []
+        self._pausing = False
+        self.loop: AbstractEventLoop | None = None
+        """An async fixture's own loop, which runs only while the main thread waits here."""
+
+    def verdicts(self, slot: Slot, asker: Asker, *, ahead: bool) -> list[Verdict]:
+        if ahead and not self._pool:
+            self._pausing = False
+            self._pool = [
+                in_thread(partial(self._work, asker)) for _ in range(self._plan.concurrency)
+            ]
+        item = self._item(slot)
+        if isinstance(item, Verdict):
+            verdicts = self._runner.repeated(item)
+        else:
+            get = self._posted if ahead else self._in_turn
+            verdicts = [
+                self._runner.judge(item, get(item, repeat, asker), repeat)
+                for repeat in range(self._plan.repeat)
+            ]
+        self._prepared.forget(slot.id)
+        return verdicts
+
+    def pause(self, *, wait: bool) -> None:
+        """Start no more calls, and let those in flight end before the app is torn down."""
+        self._pausing = True
+        pool, self._pool = self._pool, []
+        for thread in pool if wait else ():
+            self._wait(thread)
+
+    def _item(self, slot: Slot) -> Item | Verdict:
+        return self._prepared.get(slot.id, lambda: self._runner.prepare(slot))
+
+    def _in_turn(self, item: Item, repeat: int, asker: Asker) -> Reply:
+        if self.loop is None:
+            return self._ask(item, repeat, asker)
+        return self._wait(in_thread(lambda: self._ask(item, repeat, asker)))
+
+    def _posted(self, item: Item, repeat: int, asker: Asker) -> Reply:
+        task = self._positions[item.slot.id] * self._plan.repeat + repeat
+        posted = self._wait(self._link.submit("reply", self._plan.path, task))
+        # None means that another worker could not prepare the item, so nobody has asked it yet.
+        return self._in_turn(item, repeat, asker) if posted is None else Reply.from_dict(posted)
+
+    def _work(self, asker: Asker) -> None:
+        path, link = self._plan.path, self._link
+        while not self._pausing and (task := link.call("take", path, link.worker)) is not None:
+            position, repeat = divmod(task, self._plan.repeat)
+            try:
+                item = self._item(self._selected[position])
+                reply = self._ask(item, repeat, asker) if isinstance(item, Item) else None
+            except BaseException as error:  # its item waits for a reply, whatever happened
+                reply = Reply(error=f"asking the app failed: {error!r}")
+            link.submit("post", path, task, reply and reply.to_dict())
+
+    def _ask(self, item: Item, repeat: int, asker: Asker) -> Reply:
+        try:
+            request = item.request()
+        except OutageError as error:
+            return Reply(error=str(error))
+        if reply := asker.recall(request, repeat):
+            return reply
+        if reason := self._link.call("permit", self._plan.path):
+            return Reply(error=NOT_ASKED + reason)
+        reply = asker.call(request, repeat)
+        if reply.fatal:
+            self._link.call("stop", self._plan.path, reply.error)
+        return reply
+
+    def _wait(self, future: Future[T]) -> T:
+        if self.loop is None or future.done():
+            return future.result()
+        import asyncio
+
+        return self.loop.run_until_complete(asyncio.wrap_future(future, loop=self.loop))
+
+
+def in_thread(function: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's, a daemon thread cannot keep an interrupted run from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="t2sql", daemon=True).start()
+    return future

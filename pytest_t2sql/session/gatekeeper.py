@@ -1,0 +1,168 @@
+"""The plugin's part in the process that sees every verdict: the controller, or a serial run."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from typing import Any, Literal
+
+import pytest
+
+from pytest_t2sql.core.text import count, printable
+from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.reports.results import RunResult, SuiteResult
+from pytest_t2sql.reports.writing import write_report
+from pytest_t2sql.scoring.gates import Gate
+from pytest_t2sql.session.hub import Hub
+from pytest_t2sql.session.options import given_only_python_files, report_paths
+from pytest_t2sql.session.summary import Ending, summarise
+
+_NO_SUITE = (
+    "--t2sql found no suite, so nothing was checked. A suite is a file named *.t2sql.yaml under"
+    " the paths that pytest collects; `t2sql init DATABASE` writes one."
+)
+
+
+class Gatekeeper:
+    def __init__(self, config: pytest.Config, hub: Hub) -> None:
+        self._config = config
+        self._hub = hub
+        self._verdicts: dict[str, dict[int, list[Verdict]]] = defaultdict(dict)
+        self._failed: set[str] = set()
+        self._result: RunResult | None = None
+        self._written: list[str] = []
+        self._counted_gates = 0
+        self._announced = False
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return list(self._header(workers=1))
+
+    @pytest.hookimpl(optionalhook=True, trylast=True)
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and not self._announced and self._config.get_verbosity() >= 0:
+            self._announced = True
+            for line in self._header(node.workerinput["workercount"]):
+                terminal.write_line(line)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not self._counted_gates and self._result is None:
+            # Counted from the start, so that the progress figure ends at 100%.
+            self._counted_gates = sum(len(plan.thresholds) for plan in self._hub.plans.values())
+            self._session.testscollected += self._counted_gates
+        if report.failed:
+            self._failed.add(report.nodeid)
+        if message := vars(report).pop("t2sql", None):
+            path, position, verdicts = json.loads(message)
+            self._verdicts[path].setdefault(position, [Verdict.from_dict(v) for v in verdicts])
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        result = yield
+        tests = []
+        if self._runs_tests():
+            self._result = self._summarise(interrupted=False)
+            for suite in self._result.suites if session.testscollected else ():
+                nodeid = self._hub.plans[suite.path].nodeid
+                tests += [(f"{nodeid}::gate::{g.name}", suite.path, g) for g in suite.gates]
+        if self._found_no_suite():
+            tests.append(
+                ("t2sql::suites", "", Gate(name="suites", status="failed", message=_NO_SUITE))
+            )
+        session.testscollected += len(tests) - self._counted_gates
+        for test in tests:
+            self._report_as_test(*test)
+        return result
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._runs_tests():
+            return
+        self._result = self._result or self._summarise(interrupted=True)
+        for path in report_paths(self._config):
+            try:
+                write_report(path, self._result)
+                self._written.append(f"t2sql report: {path}")
+            except OSError as error:
+                self._written.append(f"ERROR: cannot write the t2sql report {path}: {error}")
+                session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        from pytest_t2sql.reports import terminal
+
+        width = self._config.get_terminal_writer().fullwidth
+        verbose = self._config.get_verbosity() > 0
+        for suite in self._result.suites if self._result else ():
+            if suite.verdicts:
+                terminalreporter.write_sep("=", terminal.title(suite))
+                for text, style in terminal.summary(suite, width=width, verbose=verbose):
+                    terminalreporter.write_line(text, **({style: True} if style else {}))
+        for line in self._written:
+            terminalreporter.write_line(line)
+
+    def _header(self, workers: int) -> Iterator[str]:
+        for plan in self._hub.plans.values():
+            if plan.selected:
+                sample = f"a sample of {plan.sampled_cases} of " if plan.sampled_cases else ""
+                yield printable(
+                    f"t2sql: {plan.path}: {sample}{count(plan.cases, 'case')},"
+                    f" {count(plan.selected, 'item')},"
+                    f" {'up to ' if workers > 1 else ''}"
+                    f"{count(plan.concurrency * workers, 'call')} in flight"
+                )
+                yield from (f"t2sql: {note}" for note in plan.notes)
+
+    def _runs_tests(self) -> bool:
+        idle = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+        return not any(self._config.getoption(name, False) for name in idle)
+
+    def _found_no_suite(self) -> bool:
+        return not self._hub.saw_a_suite and not given_only_python_files(self._config)
+
+    def _summarise(self, *, interrupted: bool) -> RunResult:
+        problems = list(self._hub.problems)
+        if interrupted and not problems:
+            problems.append("The run ended early, so its gates were not judged.")
+        elif self._found_no_suite():
+            problems.append(_NO_SUITE)
+        elif self._hub.plans and not self._session.testscollected:
+            problems.append("No test was selected.")
+        suites = [self._summarise_suite(path, interrupted) for path in sorted(self._hub.plans)]
+        return RunResult(suites, problems)
+
+    def _summarise_suite(self, path: str, interrupted: bool) -> SuiteResult:
+        plan = self._hub.plans[path]
+        prefix = f"{plan.nodeid}::"
+        ending = Ending(
+            verdicts=[v for _, own in sorted(self._verdicts[path].items()) for v in own],
+            failed={each.removeprefix(prefix) for each in self._failed if each.startswith(prefix)},
+            stopped=self._hub.boards[path].stopped,
+            interrupted=interrupted,
+        )
+        return summarise(plan, ending, self._hub.baseline)
+
+    def _report_as_test(self, nodeid: str, path: str, gate: Gate) -> None:
+        """Gates are not collected items: those could land on any worker, and would break --lf."""
+        location = path, 0, printable(f"gate::{gate.name}")
+        message = printable(f"{gate.name}: {gate.message}")
+        reasons = {"passed": None, "failed": message, "skipped": (path, 1, message)}
+        phases: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
+        hook = self._config.hook
+        hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
+        for phase in phases:
+            status = gate.status if phase == "call" else "passed"
+            report = pytest.TestReport(
+                nodeid,
+                location,
+                {"t2sql": 1},
+                status,
+                reasons[status],
+                phase,
+                user_properties=[] if gate.value is None else [("value", gate.value)],
+            )
+            hook.pytest_runtest_logreport(report=report)
+        hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)

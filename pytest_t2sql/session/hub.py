@@ -1,0 +1,69 @@
+"""The state that all processes of a run share. Under xdist it lives in the controller."""
+
+from __future__ import annotations
+
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from pytest_t2sql.core.request import Reply
+from pytest_t2sql.reports.json_report import Baseline, verdicts_of
+from pytest_t2sql.scoring.baseline import is_comparable
+from pytest_t2sql.scoring.gates import NoBaseline
+from pytest_t2sql.session.board import Board, Posted
+from pytest_t2sql.session.plan import Plan
+
+
+class Hub:
+    """Workers call these methods through a Link, so they take and give JSON values.
+
+    None of them may block: one that has to wait returns a Future.
+    """
+
+    def __init__(self, baseline: Baseline | NoBaseline) -> None:
+        self.baseline = baseline
+        self.plans: dict[str, Plan] = {}
+        self.boards: dict[str, Board] = {}
+        self.problems: dict[str, None] = {}
+        self.saw_a_suite = False
+        self._lock = threading.Lock()
+
+    def found(self) -> None:
+        self.saw_a_suite = True
+
+    def broken(self, message: str) -> None:
+        self.problems[message] = None
+
+    def announce(self, values: dict[str, Any]) -> list[str]:
+        """Take a suite's plan, and give back the items that the baseline can be compared on."""
+        plan = Plan.from_dict(values)
+        with self._lock:
+            if plan.path not in self.plans:
+                self.boards[plan.path] = Board(plan.selected * plan.repeat, plan.call_limit)
+                self.plans[plan.path] = plan
+        if isinstance(self.baseline, NoBaseline):
+            return []
+        earlier = verdicts_of(self.baseline, plan.path)
+        return [f"{v.id}#{v.repeat}#{v.fingerprint}" for v in earlier if is_comparable(v)]
+
+    def take(self, path: str, worker: str) -> int | None:
+        return self.boards[path].take(worker)
+
+    def post(self, path: str, task: int, reply: Posted) -> None:
+        self.boards[path].post(task, reply)
+
+    def reply(self, path: str, task: int) -> Future[Posted]:
+        return self.boards[path].reply(task)
+
+    def permit(self, path: str) -> str | None:
+        return self.boards[path].permit()
+
+    def stop(self, path: str, reason: str) -> None:
+        self.boards[path].stop(reason)
+
+    def worker_gone(self, worker: str) -> None:
+        """Its calls are not made again: the one that crashed it would crash the next worker too."""
+        lost = Reply(error=f"worker {worker} ended while it was asking the app").to_dict()
+        for board in list(self.boards.values()):
+            for task in board.in_flight(worker):
+                board.post(task, lost)

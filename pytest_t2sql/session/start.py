@@ -1,0 +1,31 @@
+"""Register the plugin's parts that this process needs."""
+
+from __future__ import annotations
+
+import pytest
+
+from pytest_t2sql.core import secrets
+from pytest_t2sql.session.collection import Collection
+from pytest_t2sql.session.gatekeeper import Gatekeeper
+from pytest_t2sql.session.hub import Hub
+from pytest_t2sql.session.link import CHANNEL, Controller, LocalLink, RemoteLink
+from pytest_t2sql.session.options import check_options, load_baseline
+
+_FAMILIES = ("original", "paraphrase", "tqa", "jqe", "sage", "found", "rbac")
+
+
+def start(config: pytest.Config) -> None:
+    """A serial run collects and judges gates; under xdist, workers and controller share that."""
+    secrets.register_environment()
+    for family in _FAMILIES:
+        config.addinivalue_line("markers", f"t2sql_{family}: an item of the {family} family")
+    register = config.pluginmanager.register
+    if worker_input := getattr(config, "workerinput", None):
+        link = RemoteLink(worker_input[CHANNEL], worker_input["workerid"])
+        register(Collection(config, link), "t2sql-collection")
+        return
+    check_options(config)
+    hub = Hub(load_baseline(config))
+    register(Collection(config, LocalLink(hub)), "t2sql-collection")
+    register(Gatekeeper(config, hub), "t2sql-gatekeeper")
+    register(Controller(hub), "t2sql-controller")

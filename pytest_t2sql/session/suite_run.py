@@ -1,0 +1,147 @@
+"""One suite's run in a process that collected it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import pytest
+
+from pytest_t2sql.apps.app import App
+from pytest_t2sql.apps.asker import Asker
+from pytest_t2sql.apps.cache import AnswerCache
+from pytest_t2sql.apps.opening import from_callable
+from pytest_t2sql.core.case import Slot
+from pytest_t2sql.core.text import listing
+from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.runner import Runner
+from pytest_t2sql.scoring.gates import judges_of, with_error_gate
+from pytest_t2sql.session.asking import Asking
+from pytest_t2sql.session.fixture import AppFixture
+from pytest_t2sql.session.link import Link
+from pytest_t2sql.session.plan import Plan
+from pytest_t2sql.suite.load import load_suite
+from pytest_t2sql.suite.suite import Extensions
+
+
+class SuiteRun:
+    plan: Plan
+    """Set by `begin`, once the selection is known."""
+
+    def __init__(self, path: Path, nodeid: str, config: pytest.Config, extensions: Extensions):
+        self._config = config
+        self._nodeid = nodeid
+        self._extensions = extensions
+        self.suite = load_suite(path, extensions=extensions)
+        self._runner = Runner(
+            self.suite,
+            metrics=list(extensions.metrics.values()),
+            count_joins=bool(config.getoption("t2sql_report")),
+        )
+        cases = self._runner.cases(config.getoption("t2sql_sample"))
+        self.slots = {case.id: self._runner.slots(case) for case in cases}
+        in_order = (slot.id for slots in self.slots.values() for slot in slots)
+        self.positions = {slot_id: position for position, slot_id in enumerate(in_order)}
+        self.fixture: AppFixture | None = None
+        """Set by the collector where the suite has no `app`."""
+        self._asker: tuple[object, Asker] | None = None
+
+    def begin(self, selected: Sequence[Slot], link: Link) -> None:
+        self.plan = self._make_plan(len(selected))
+        self._in_baseline = set(link.call("announce", self.plan.to_dict()))
+        self._asking = Asking(self._runner, self.plan, selected, link)
+
+    def verdicts(self, slot: Slot, function: Callable[..., Any] | None) -> list[Verdict]:
+        """`function` is the value of the `t2sql_app` fixture, where that is the app."""
+        self._asking.loop = self.fixture.loop if self.fixture else None
+        ahead = self.plan.concurrency > 1
+        return self._asking.verdicts(slot, self._asker_of(function), ahead=ahead)
+
+    def judges(self, verdict: Verdict) -> list[str]:
+        """The gates that will judge a miss or an error."""
+        if self.plan.is_partial:
+            return []
+        in_baseline = f"{verdict.id}#{verdict.repeat}#{verdict.fingerprint}" in self._in_baseline
+        return judges_of(verdict, self.plan.thresholds, self.plan.formulas, in_baseline=in_baseline)
+
+    def pause(self, *, wait: bool) -> None:
+        if hasattr(self, "_asking"):
+            self._asking.pause(wait=wait)
+
+    def close(self) -> None:
+        self.pause(wait=False)
+        if self._asker:
+            self._asker[1].close()
+        self.suite.close()
+
+    def _asker_of(self, function: Callable[..., Any] | None) -> Asker:
+        if self._asker and self._asker[0] is function:
+            return self._asker[1]
+        if self._asker:
+            self._asker[1].close()
+        app = self.suite.app or from_callable(cast("Callable[..., Any]", function))
+        self._asker = function, self._new_asker(app)
+        return self._asker[1]
+
+    def _new_asker(self, app: App) -> Asker:
+        replay, settings = self._config.getoption("t2sql_replay"), self.suite.cache
+        folder = settings.dir
+        if folder is None and hasattr(self._config, "cache"):
+            folder = self._config.cache.mkdir("t2sql")
+        return Asker(
+            app,
+            limits=self.suite.limits,
+            cache=AnswerCache(folder, None if replay else settings.max_age_days)
+            if folder
+            else None,
+            replay=replay,
+            refresh=self._config.getoption("t2sql_refresh"),
+            loop=self._asking.loop,
+        )
+
+    def _make_plan(self, selected: int) -> Plan:
+        suite, config = self.suite, self._config
+        concurrency = config.getoption("t2sql_concurrency") or suite.concurrency
+        concurrency = concurrency or (suite.app.default_concurrency if suite.app else 1)
+        notes = []
+        if concurrency > 1 and self.fixture and self.fixture.is_made_per_item:
+            concurrency = 1
+            notes.append(
+                "The t2sql_app fixture is made anew for each item, so calls cannot overlap."
+                ' Give it scope="session" to use `concurrency`.'
+            )
+        if self._runner.left_out:
+            left_out = listing(sorted(self._runner.left_out))
+            notes.append(f"Left out, since the app does not read the schema: {left_out}.")
+        restricting = (
+            name
+            for source in suite.sources.values()
+            for name, role in source.roles.items()
+            if role.restricts(source.schema)
+        )
+        return Plan(
+            path=_relative(suite.path, config.rootpath),
+            rerun_path=_relative(suite.path, config.invocation_params.dir),
+            nodeid=self._nodeid,
+            thresholds=with_error_gate(suite.thresholds),
+            added_metrics={name: metric.good for name, metric in self._extensions.metrics.items()},
+            listed_families=sorted(suite.listed),
+            restricting_roles=sorted(set(restricting)),
+            cases=len(suite.cases),
+            sampled_cases=len(self.slots) if len(self.slots) < len(suite.cases) else None,
+            planned=len(self.positions),
+            selected=selected,
+            repeat=suite.repeat,
+            concurrency=concurrency,
+            call_limit=suite.limits.calls,
+            notes=notes,
+        )
+
+
+def _relative(path: Path, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:  # on another drive
+        return path.as_posix()

@@ -1,0 +1,107 @@
+"""Put a suite's verdicts together into its metrics and gates."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pytest_t2sql.core.text import count
+from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.reports.json_report import Baseline, verdicts_of
+from pytest_t2sql.reports.notes import notes_on
+from pytest_t2sql.reports.results import Sample, SuiteResult
+from pytest_t2sql.scoring.baseline import Changes, line_up
+from pytest_t2sql.scoring.gates import Gate, NoBaseline, Status, judge_gate, unjudged
+from pytest_t2sql.scoring.measures import measure
+from pytest_t2sql.session.plan import Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    """How a suite's run ended."""
+
+    verdicts: Sequence[Verdict]
+    failed: Collection[str]
+    stopped: str | None
+    """Why the suite stopped calling the app, if it did."""
+    interrupted: bool
+    """pytest ended early, as it does with `-x` or Ctrl-C."""
+
+
+def summarise(plan: Plan, ending: Ending, baseline: Baseline | NoBaseline) -> SuiteResult:
+    verdicts = ending.verdicts
+    missing = plan.selected - len({verdict.id for verdict in verdicts})
+    # An average over the items that happened to finish would look like the real figure.
+    measures = {} if missing else measure(verdicts, plan.formulas.values())
+    changes = _changes(plan, verdicts, baseline)
+
+    if excuse := _why_unjudged(plan, missing, ending.interrupted):
+        gates = [unjudged(threshold, *excuse) for threshold in plan.thresholds]
+    else:
+        values = {name: each.value for name, each in measures.items()}
+        gates = [
+            judge_gate(
+                t, plan.formulas[t.metric], values.get(t.name), changes, plan.restricting_roles
+            )
+            for t in plan.thresholds
+        ]
+        gates += _barren_families(plan, verdicts)
+    if ending.stopped:
+        message = f"the suite stopped early: {ending.stopped}"
+        gates.insert(0, Gate(name="finished", status="failed", message=message))
+
+    notes = [*plan.notes, *notes_on(verdicts)]
+    if isinstance(changes, NoBaseline) and changes.unusable:
+        notes.append(f"Nothing was compared: {changes.why}")
+    return SuiteResult(
+        path=plan.path,
+        rerun_path=plan.rerun_path,
+        verdicts=verdicts,
+        measures=measures,
+        gates=gates,
+        failed=ending.failed,
+        changes=changes if isinstance(changes, Changes) else None,
+        sample=Sample(plan.sampled_cases, plan.cases) if plan.sampled_cases else None,
+        notes=notes,
+    )
+
+
+def _changes(
+    plan: Plan, verdicts: Sequence[Verdict], baseline: Baseline | NoBaseline
+) -> Changes | NoBaseline:
+    if isinstance(baseline, NoBaseline):
+        return baseline
+    earlier = verdicts_of(baseline, plan.path)
+    if plan.is_partial or plan.sampled_cases:
+        # What this run left out has not been removed from the suite.
+        ran = {verdict.id for verdict in verdicts}
+        earlier = [verdict for verdict in earlier if verdict.id in ran]
+    return line_up(earlier, verdicts)
+
+
+def _why_unjudged(plan: Plan, missing: int, interrupted: bool) -> tuple[Status, str] | None:
+    if plan.is_partial:
+        return "skipped", f"only {plan.selected} of {count(plan.planned, 'item')} were selected."
+    if missing and interrupted:
+        return "skipped", f"the run ended with {count(missing, 'item')} still to go."
+    if missing:
+        return "failed", (
+            f"{missing} of {count(plan.planned, 'item')} gave no verdict, because a worker crashed"
+            " or a fixture or a mark kept them from running."
+        )
+    return None
+
+
+def _barren_families(plan: Plan, verdicts: Sequence[Verdict]) -> list[Gate]:
+    fruitful = {verdict.family for verdict in verdicts if verdict.outcome != "skipped"}
+    gates = []
+    for family in plan.listed_families:
+        if family not in fruitful:
+            reason = next((v.reason for v in verdicts if v.family == family), None)
+            message = (
+                f"the suite lists {family}, which yields no item"
+                f"{f' ({reason})' if reason else ''}. Add cases that suit it, or take it out of"
+                " `variants`."
+            )
+            gates.append(Gate(name=f"variants.{family}", status="failed", message=message))
+    return gates

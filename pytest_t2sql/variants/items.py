@@ -1,0 +1,99 @@
+"""An item: a variant set on its database, and paired with its role if it has one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from pytest_t2sql.access.role import Role
+from pytest_t2sql.core.case import Slot
+from pytest_t2sql.core.errors import InvalidCaseError
+from pytest_t2sql.core.request import Request
+from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.core.settings import Pairing
+from pytest_t2sql.core.variant import Variant
+from pytest_t2sql.databases.base import Database
+from pytest_t2sql.variants.family import Context
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Item:
+    """All names are the variant's own."""
+
+    slot: Slot
+    variant: Variant
+    question: str
+    evidence: str
+    golds: tuple[str, ...]
+    schema: Schema
+    """The whole schema, which SQL is analysed against."""
+    shown_schema: Schema
+    database: Database
+    """Holds only the rows that the role may see. Gold and answer are compared on it."""
+    app_database: Database
+    """The one that the app's SQL would run on, with every row where the app enforces row rules."""
+    role: Role | None = None
+    allowed: bool | None = None
+    denied_grants: tuple[str, ...] = ()
+    """What the gold needs and the role lacks."""
+
+    def request(self) -> Request:
+        return Request(
+            question=self.question,
+            evidence=self.evidence,
+            dialect=self.database.dialect,
+            schema=self.shown_schema,
+            database_url=self.app_database.app_url(),
+            role=self.role,
+            case_id=self.slot.case.id,
+            variant=self.slot.name,
+        )
+
+
+def make_item(slot: Slot, variant: Variant, context: Context) -> Item:
+    case, renames = slot.case, variant.renames
+    schema = context.once(("schema", renames), lambda: renames.apply(context.schema))
+    notes = (
+        replace(note, table=renames.table_key(table), column=renames.column(table.key, note.column))
+        for note in variant.notes
+        if (table := context.schema.table(note.table))
+    )
+    database = context.database.renamed(renames)
+    return Item(
+        slot=slot,
+        variant=variant,
+        question=case.question if variant.question is None else variant.question,
+        evidence=case.evidence if variant.evidence is None else variant.evidence,
+        golds=case.golds if variant.golds is None else variant.golds,
+        schema=schema,
+        shown_schema=schema.with_notes(notes),
+        database=database,
+        app_database=database,
+    )
+
+
+def pair(item: Item, role: Role, pairing: Pairing, context: Context) -> Item:
+    """The role may ask a question if its grants cover any one of the accepted golds."""
+    renames, original = item.variant.renames, role
+    if renames:
+        role = context.once(
+            ("role", role.name, renames), lambda: original.renamed(renames, context.schema)
+        )
+    checks = {gold: role.check(gold, item.schema) for gold in item.golds}
+    within = [gold for gold, access in checks.items() if access.status == "allowed"]
+    unknown = next((access for access in checks.values() if access.status == "unknown"), None)
+    if unknown and not within:
+        raise InvalidCaseError(
+            f"cannot tell whether role {role.name!r} may run the gold: {unknown.why}"
+        )
+    shown = item.shown_schema
+    restricted = item.database.restricted(role.rows)
+    return replace(
+        item,
+        role=role,
+        allowed=bool(within),
+        denied_grants=() if within else tuple(checks[item.golds[0]].missing),
+        golds=tuple(dict.fromkeys([*within, *item.golds])),
+        shown_schema=role.visible(shown) if pairing.schema == "role" else shown,
+        database=restricted,
+        app_database=restricted if pairing.rows_enforced_by == "database" else item.database,
+    )
