@@ -44,6 +44,8 @@ class Guard:
     """Views that call one."""
     queries: frozenset[str] = QUERIES
     """What a query may start with."""
+    dot_calls: bool = False
+    """Whether the engine reads `value.f` as `f(value)`."""
 
     def query(self, sql: str) -> str:
         """The one query in `sql`, without its semicolon."""
@@ -77,8 +79,7 @@ class Guard:
     def hazard(self, tokens: Sequence[Token]) -> str | None:
         for before, token, after in neighbours(tokens):
             name = token.name.lower()
-            # PostgreSQL reads `value.f` as `f(value)`.
-            called = after.word == "(" or before.word == "."
+            called = after.word == "(" or (self.dot_calls and before.word == ".")
             if (
                 token.kind == "opaque"
                 or name in self.views

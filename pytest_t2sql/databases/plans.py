@@ -64,7 +64,7 @@ class Plan:
         """Procedural code, which no parser here reads, with each name that has one new name."""
         columns: dict[str, set[str]] = {}
         for table in schema.tables:
-            for column in table.columns:
+            for column in () if table.is_view else table.columns:
                 new = self.renames.column(table.key, column.name)
                 columns.setdefault(column.name.lower(), set()).add(new)
         tokens = lexer.tokens(code) if self.renames else []

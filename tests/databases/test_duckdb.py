@@ -52,3 +52,7 @@ def test_a_value_that_duckdb_cannot_bound_ends_its_process_only(database):
         database.query(f"SELECT {giant}, {giant} || 'a', {giant} || 'b' FROM sales.people")
     assert caught.value.reason == "too_large"
     assert database.query("SELECT 1").rows == [(1,)]
+
+
+def test_a_column_may_have_the_name_of_a_refused_function(database):
+    assert database.query("SELECT t.query FROM (SELECT 1 AS query) t").rows == [(1,)]

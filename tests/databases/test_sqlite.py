@@ -72,3 +72,11 @@ def test_a_killed_runs_folder_is_cleared_and_a_live_ones_is_not(tmp_path, monkey
         other.kill()
     opened(SHOP).close()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_printf_pads_up_to_the_limit_and_then_fails(script):
+    database = script("CREATE TABLE t (a);", {"result_mb": 1})
+    assert database.query("SELECT length(printf('%.*c', 200000, 'x'))").rows == [(200_000,)]
+    with pytest.raises(QueryError) as caught:
+        database.query("SELECT printf('%.*c', 2000000, 'x')")
+    assert caught.value.reason == "too_large"

@@ -50,7 +50,7 @@ def read_guard(session: PostgresSession, schema: Schema, writing: bool) -> Guard
         refused |= _RUN_TEXT | {name.lower() for name, code in readable if _is_open_ended(code)}
     refused -= _HARMLESS | (_HARMLESS_ON_A_COPY if writing else frozenset())
     views = [(table.name, table.view_sql) for table in schema.tables if table.view_sql]
-    return Guard(POSTGRES, frozenset(refused)).extended(readable, views)
+    return Guard(POSTGRES, frozenset(refused), dot_calls=True).extended(readable, views)
 
 
 def read_grants(session: PostgresSession) -> str:

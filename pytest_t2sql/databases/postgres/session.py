@@ -75,7 +75,8 @@ class PostgresSession(Session):
                 f"{start}; SET LOCAL statement_timeout = {milliseconds};"
                 f" SET LOCAL lock_timeout = {milliseconds // 3};"
                 " SET LOCAL standard_conforming_strings = on; SET LOCAL extra_float_digits = 3;"
-                " SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres"
+                " SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"
+                " SET LOCAL synchronize_seqscans = off"
             )
             yield
         finally:

@@ -60,7 +60,8 @@ class SQLite(FileDatabase):
 
     def query(self, sql: str) -> Result:
         """In this process, unless it needs the clock stopped or meets a long value."""
-        if not (self._views_read_clock or MAY_READ_CLOCK.search(sql)):
+        reads_clock = self._views_read_clock or MAY_READ_CLOCK.search(sql)
+        if not (reads_clock or sandbox.MAY_PAD_WIDELY.search(sql)):
             with suppress(sandbox.LongValueError), self._reader() as connection:
                 longest = min(_LONGEST_IN_PROCESS, sandbox.longest_value(self.limits))
                 return sandbox.fetch(connection, sql, self.limits, longest)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import random
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from pytest_t2sql.core.errors import OutageError, QueryError
@@ -37,6 +39,7 @@ _OUTAGES = frozenset(
     }
 )
 _STEPS_BETWEEN_CHECKS = 1000
+MAY_PAD_WIDELY = re.compile(r"%[-+ #!,.\d]{0,20}?(\*|\d{5})")
 _LONGEST_POSSIBLE = 2**31 - 1
 _GRACE_SECONDS = 1
 _WORKING_MB = 256
@@ -88,6 +91,9 @@ def fetch(connection: sqlite3.Connection, sql: str, limits: Limits, longest: int
 def query_in_worker(path: Path, sql: str, limits: Limits, now: datetime) -> Result:
     with closing(open_reader(path)) as connection, _bounded(limits):
         stop_clock(connection, now)
+        if MAY_PAD_WIDELY.search(sql):
+            for name in ("printf", "format"):
+                connection.create_function(name, -1, partial(_printf, longest_value(limits)))
         connection.set_authorizer(authorize)
         return fetch(connection, sql, limits, longest_value(limits))
 
@@ -134,6 +140,22 @@ def write_in_worker(
 
 def longest_value(limits: Limits) -> int:
     return min(int(limits.result_mb * MB), _LONGEST_POSSIBLE)
+
+
+def _printf(longest: int, form: object, *values: object) -> str | None:
+    """SQLite's own gives NULL for a text that is too long, where other functions fail."""
+    if form is None:
+        return None
+    with closing(sqlite3.connect(":memory:")) as plain:
+        plain.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
+        call = f"SELECT printf('.' || ?{', ?' * len(values)})"
+        try:
+            (text,) = plain.execute(call, (form, *values)).fetchone()
+        except sqlite3.DataError:
+            text = None
+    if text is None:
+        raise OverflowError
+    return str(text[1:])
 
 
 def _bounded(limits: Limits) -> AbstractContextManager[None]:
