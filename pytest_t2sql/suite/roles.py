@@ -9,7 +9,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from pytest_t2sql.access.grants import roles_from_grants
 from pytest_t2sql.access.role import Role
 from pytest_t2sql.core.errors import FileError, ParseError, QueryError, T2SQLError, did_you_mean
 from pytest_t2sql.core.grants import Columns
@@ -62,6 +61,8 @@ def _roles_by_db(
 
 
 def _granted(sql: str, schema: Schema, path: Path | None) -> _Roles:
+    from pytest_t2sql.access.grants import roles_from_grants
+
     try:
         roles = roles_from_grants(sql, schema)
     except FileError as error:

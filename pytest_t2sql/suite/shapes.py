@@ -1,4 +1,4 @@
-"""What the file may hold, as types for pydantic. Settings take their keys from their dataclasses."""
+"""What the file may hold, as types for pydantic. Settings get their keys from dataclasses."""
 
 import dataclasses
 import operator
