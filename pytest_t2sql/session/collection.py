@@ -11,9 +11,6 @@ from typing import Any
 import pytest
 
 from pytest_t2sql.core.case import Slot
-from pytest_t2sql.core.errors import FileError
-from pytest_t2sql.core.secrets import redact
-from pytest_t2sql.core.text import printable
 from pytest_t2sql.session.fixture import FIXTURE, AppFixture
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.nodes import SlotItem, SuiteFile
@@ -40,13 +37,6 @@ class Collection:
             self._closing.callback(run.close)
             self._runs[file.path] = run
         return self._runs[file.path]
-
-    def report_broken(self, error: FileError) -> str:
-        start = f"{self._config.invocation_params.dir / '_'}"[:-1]
-        lines = (str(problem).removeprefix(start) for problem in error.problems)
-        message = printable(redact("\n".join(lines)))
-        self._link.call("broken", message)
-        return message
 
     def watch(self, fixture: AppFixture) -> AppFixture:
         return self._fixtures.setdefault(fixture.definition, fixture)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import pytest
 
+from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.text import count, printable
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.results import RunResult, SuiteResult
@@ -30,6 +31,7 @@ class Gatekeeper:
         self._hub = hub
         self._verdicts: dict[str, dict[int, list[Verdict]]] = defaultdict(dict)
         self._failed: set[str] = set()
+        self._uncollected: dict[str, None] = {}
         self._result: RunResult | None = None
         self._written: list[str] = []
         self._counted_gates = 0
@@ -37,6 +39,10 @@ class Gatekeeper:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._uncollected[redact(report.longreprtext)] = None
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return list(self._header(workers=1))
@@ -124,7 +130,7 @@ class Gatekeeper:
         return not self._hub.saw_a_suite and not given_only_python_files(self._config)
 
     def _summarise(self, *, interrupted: bool) -> RunResult:
-        problems = list(self._hub.problems)
+        problems = list(self._uncollected)
         if interrupted and not problems:
             problems.append("The run ended early, so its gates were not judged.")
         elif self._found_no_suite():

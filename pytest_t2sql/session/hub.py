@@ -24,15 +24,11 @@ class Hub:
         self.baseline = baseline
         self.plans: dict[str, Plan] = {}
         self.boards: dict[str, Board] = {}
-        self.problems: dict[str, None] = {}
         self.saw_a_suite = False
         self._lock = threading.Lock()
 
     def found(self) -> None:
         self.saw_a_suite = True
-
-    def broken(self, message: str) -> None:
-        self.problems[message] = None
 
     def announce(self, values: dict[str, Any]) -> list[str]:
         """Take a suite's plan, and give back the items that the baseline can be compared on."""

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -27,7 +28,8 @@ class Link(ABC):
     worker: str
 
     @abstractmethod
-    def submit(self, method: str, *arguments: Any) -> Future[Any]: ...
+    def submit(self, method: str, *arguments: Any) -> Future[Any]:
+        """`method` is the hub's own, or a dotted path to that of one of its parts."""
 
     def call(self, method: str, *arguments: Any) -> Any:
         return self.submit(method, *arguments).result()
@@ -42,7 +44,7 @@ class LocalLink(Link):
     def submit(self, method: str, *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()
         try:
-            result = getattr(self._hub, method)(*arguments)
+            result = attrgetter(method)(self._hub)(*arguments)
         except Exception as error:  # a caller that got no answer would wait for ever
             future.set_exception(error)
             return future

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +12,7 @@ import pytest
 
 from pytest_t2sql.core.case import Slot
 from pytest_t2sql.core.errors import FileError, Problem
+from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.text import printable
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.session.fixture import FIXTURE, AppFixture
@@ -51,7 +53,9 @@ class SuiteFile(pytest.Module):
             if self.run.suite.app is None:
                 self.run.fixture = self.collection.watch(self._fixture())
         except FileError as error:
-            raise self.CollectError(self.collection.report_broken(error)) from None
+            start = f"{self.config.invocation_params.dir}{os.sep}"
+            lines = (str(problem).removeprefix(start) for problem in error.problems)
+            raise self.CollectError(printable(redact("\n".join(lines)))) from None
         for case_id, slots in self.run.slots.items():
             yield CaseGroup.from_parent(self, name=case_id, suite=self, slots=slots)
 

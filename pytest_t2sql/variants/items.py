@@ -8,7 +8,7 @@ from pytest_t2sql.access.role import Role
 from pytest_t2sql.core.case import Slot
 from pytest_t2sql.core.errors import InvalidCaseError
 from pytest_t2sql.core.request import Request
-from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.core.schema import ColumnNote, Schema
 from pytest_t2sql.core.settings import Pairing
 from pytest_t2sql.core.variant import Variant
 from pytest_t2sql.databases.base import Database
@@ -52,11 +52,6 @@ class Item:
 def make_item(slot: Slot, variant: Variant, context: Context) -> Item:
     case, renames = slot.case, variant.renames
     schema = context.once(("schema", renames), lambda: renames.apply(context.schema))
-    notes = (
-        replace(note, table=renames.table_key(table), column=renames.column(table.key, note.column))
-        for note in variant.notes
-        if (table := context.schema.table(note.table))
-    )
     database = context.database.renamed(renames)
     return Item(
         slot=slot,
@@ -65,7 +60,7 @@ def make_item(slot: Slot, variant: Variant, context: Context) -> Item:
         evidence=case.evidence if variant.evidence is None else variant.evidence,
         golds=case.golds if variant.golds is None else variant.golds,
         schema=schema,
-        shown_schema=schema.with_notes(notes),
+        shown_schema=schema.with_notes(_renamed_notes(variant, context)),
         database=database,
         app_database=database,
     )
@@ -85,7 +80,7 @@ def pair(item: Item, role: Role, pairing: Pairing, context: Context) -> Item:
         raise InvalidCaseError(
             f"cannot tell whether role {role.name!r} may run the gold: {unknown.why}"
         )
-    shown = item.shown_schema
+    shown = _without_withheld_examples(item, role, context)
     restricted = item.database.restricted(role.rows)
     return replace(
         item,
@@ -96,4 +91,26 @@ def pair(item: Item, role: Role, pairing: Pairing, context: Context) -> Item:
         shown_schema=role.visible(shown) if pairing.schema == "role" else shown,
         database=restricted,
         app_database=restricted if pairing.rows_enforced_by == "database" else item.database,
+    )
+
+
+def _renamed_notes(variant: Variant, context: Context) -> list[ColumnNote]:
+    renames = variant.renames
+    return [
+        replace(note, table=renames.table_key(table), column=renames.column(table.key, note.column))
+        for note in variant.notes
+        if (table := context.schema.table(note.table))
+    ]
+
+
+def _without_withheld_examples(item: Item, role: Role, context: Context) -> Schema:
+    """A variant's example values are real data, which this role's prompt may have no right to."""
+
+    def may_see(note: ColumnNote) -> bool:
+        granted = role.select.get(note.table, ())
+        return not role.rows and (granted == "*" or note.column in granted)
+
+    notes = _renamed_notes(item.variant, context)
+    return item.schema.with_notes(
+        note if may_see(note) else replace(note, examples=None, value_notes=None) for note in notes
     )
