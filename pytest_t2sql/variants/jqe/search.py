@@ -20,7 +20,7 @@ from pytest_t2sql.variants.jqe.graph import JoinGraph, Shape, read_query
 from pytest_t2sql.variants.jqe.links import Link, SchemaGraph
 from pytest_t2sql.variants.jqe.options import JqeOptions
 from pytest_t2sql.variants.jqe.query import Query, Source, compares_rows
-from pytest_t2sql.variants.jqe.step import Addition, Count, Expansion, Show, Step
+from pytest_t2sql.variants.jqe.step import Addition, Condition, Count, Expansion, Show, Step
 from pytest_t2sql.variants.jqe.trials import Gold, NoExpansionError, State, Trials
 from pytest_t2sql.variants.jqe.values import Sample, columns_to_show, conditions, key_conditions
 
@@ -141,7 +141,7 @@ class Search:
         columns: list[Addition] = []
         if places or row:
             sample = self._trials.sample(gold.query, links, [row] if row else places[0])
-            tests = [*conditions(sample)[:_CONDITIONS_PER_CANDIDATE], None] if places else []
+            tests = _tests(links, sample) if places else []
             plain = anchors.filter(links)
             filters = [replace(plain, condition=test) for test in tests]
             columns = _new_columns(anchors, links[0], row, sample) if row else []
@@ -178,6 +178,13 @@ def _is_lookup(gold: Gold) -> bool:
     """Whether the gold fetches a single row, which a filter could only keep or drop."""
     select, *others = gold.query.selects
     return len(gold.result.rows) == 1 and not others and not compares_rows(select)
+
+
+def _tests(links: Sequence[Link], sample: Sample) -> list[Condition | None]:
+    """None asks only that a partner exists, which a foreign key tells without the new table."""
+    found = conditions(sample)[:_CONDITIONS_PER_CANDIDATE]
+    told = len(links) == 1 and links[0].kind == "parent" and links[0].to_one
+    return [*found] if told else [*found, None]
 
 
 def _new_columns(anchors: Anchors, link: Link, row: Source, sample: Sample) -> list[Addition]:
