@@ -9,7 +9,7 @@ import pytest_t2sql
 from pytest_t2sql.core.errors import QueryError
 from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.schema import ForeignKey
-from tests.databases.engines import UsersDatabase
+from tests.databases.engines import UsersDatabase, run
 
 SCRIPT = """
 CREATE EXTENSION citext; CREATE EXTENSION dblink;
@@ -141,3 +141,20 @@ def test_roles_are_read_from_the_catalog(users, database):
     assert status(team, "SELECT n FROM moods") == "denied"
     assert "18" in roles[member].rows["people"]
     assert "postgres" not in roles
+
+
+def test_a_copy_keeps_the_databases_encoding_and_settings(postgres_url, opened):
+    run(postgres_url, "CREATE DATABASE latin TEMPLATE template0 ENCODING LATIN1")
+    url = postgres_url.rpartition("/")[0] + "/latin"
+    run(
+        url,
+        """CREATE SCHEMA app; CREATE TABLE app.t AS SELECT 'é' AS a, date '2024-02-01' AS d;
+        ALTER DATABASE latin SET search_path = app; ALTER DATABASE latin SET DateStyle = 'SQL, DMY';
+        ALTER DATABASE latin SET TimeZone = 'Asia/Tokyo'""",
+    )
+    database = opened(url)
+    assert database.schema.default_namespace == "app"
+    sql = "SELECT octet_length(a), d = '01/02/2024', d::timestamptz::text FROM "
+    copy = database.renamed(Renames({"t": "u"}))
+    expected = [(1, True, "2024-02-01 00:00:00+09")]
+    assert database.query(sql + "t").rows == copy.query(sql + "u").rows == expected

@@ -167,3 +167,19 @@ def test_no_password_reaches_a_message(users, opened):
     assert "nobody_at_all" in str(caught.value)
     assert "wr0ng" not in str(caught.value)
     assert redact("an app says wr0ng!secret") == "an app says ***"
+
+
+def test_the_right_to_create_databases_is_enough(users, opened, reader):
+    name = reader.partition("://")[2].partition(":")[0]
+    users.run(
+        f"ALTER USER {name} CREATEDB; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {name}"
+        if users.engine == "postgres"
+        else f"GRANT SELECT, SHOW VIEW ON * TO {name}; GRANT ALL ON `t2sql_scratch_%`.* TO {name}"
+    )
+    before = users.databases()
+    database = opened(reader)
+    assert database.renamed(RENAMES).query("SELECT count(*) FROM ordr").rows == [(10,)]
+    notes = database.after_write("INSERT INTO notes (body) VALUES ('second')")["notes"]
+    assert sorted(row[0] for row in notes.rows) == [1, 2]
+    database.close()
+    assert users.databases() == before

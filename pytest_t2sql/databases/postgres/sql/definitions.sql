@@ -78,6 +78,12 @@ SELECT stage, statement FROM (
     FROM sequence, LATERAL (SELECT CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
         THEN pg_sequence_last_value(seqrelid) END) v (value) WHERE value IS NOT NULL
     UNION ALL
+    -- A sequence that this login may not read goes on from its column's highest value.
+    SELECT 'state', 11, seqrelid, format('SELECT setval(%L, max(%I)) FROM %s', s.name, attname, r.name)
+    FROM sequence s JOIN pg_depend d ON d.objid = seqrelid AND d.classid = 'pg_class'::regclass
+    JOIN relation r ON r.oid = d.refobjid JOIN attribute ON attrelid = r.oid AND attnum = d.refobjsubid
+    WHERE NOT has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+    UNION ALL
     SELECT 'state', 12, r.oid, CASE objsubid
         WHEN 0 THEN format('COMMENT ON %s %s IS %L', kind, name, description)
         ELSE format('COMMENT ON COLUMN %s.%I IS %L', name, attname, description) END
