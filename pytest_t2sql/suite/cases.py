@@ -19,6 +19,7 @@ from pytest_t2sql.suite.shapes import CaseShape, laid_over
 from pytest_t2sql.suite.validation import read, unknown
 
 MAX_CASES = 200_000
+_QUOTED_OR_NO_BREAK = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^\[\]]*\]|--.*)|\xa0""")
 _DB_NAME = re.compile(r"\w[\w .+()-]{0,199}")
 
 
@@ -107,7 +108,7 @@ class _Reader:
             Case(
                 id=keys.get("id", ""),
                 question=keys["question"],
-                golds=tuple(keys.get("sql", ())),
+                golds=tuple(map(_with_plain_spaces, keys.get("sql", ()))),
                 evidence=keys.get("evidence", ""),
                 tags=tuple(dict.fromkeys(keys.get("tags", ()))),
                 db=keys.get("db", "") if _DB_NAME.fullmatch(keys.get("db", "")) else "",
@@ -143,6 +144,11 @@ def _without_blanks(entry: Entry) -> Entry:
         if not _is_blank(inner.value):
             filled.put(key, inner.value, inner.place)
     return entry.holding(filled)
+
+
+def _with_plain_spaces(sql: str) -> str:
+    """SQL pasted from a page has no-break spaces, which no parser takes between words."""
+    return _QUOTED_OR_NO_BREAK.sub(lambda found: found[1] or " ", sql) if "\xa0" in sql else sql
 
 
 def _is_blank(value: object) -> bool:

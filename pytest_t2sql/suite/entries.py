@@ -73,6 +73,8 @@ class Entry(NamedTuple):
     @property
     def label(self) -> str:
         """How messages name this entry, such as `limits.rows`."""
+        if len(self.path) == 2 and self.path[0] == "cases":
+            return "this case"
         keys = [key for key in self.path if isinstance(key, str)]
         return f"`{one_line('.'.join(keys), 100)}`" if keys else "this"
 

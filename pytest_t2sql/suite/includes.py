@@ -53,6 +53,7 @@ def read_includes(section: Entry, own: frozenset[Path], problems: Problems) -> I
 
 def read_records(path: Path, problems: Problems) -> Iterator[tuple[Entry, bool]]:
     """Each record in a case's keys, and whether it came in a published format."""
+    before = problems.count
     root = read_file(path, problems, lambda name: name in ("question", "spiderquestion"))
     if isinstance(root.value, dict) and "cases" in root.value:
         for key, entry in root.items():
@@ -60,7 +61,8 @@ def read_records(path: Path, problems: Problems) -> Iterator[tuple[Entry, bool]]
                 problems.add(entry, f"{unknown('key', key, ['cases'])} Settings go in the suite.")
         root = root.child("cases")
     if not root.value:
-        problems.add(root, "this file has no cases. Add some, or leave it out of `include`.")
+        if problems.count == before:
+            problems.add(root, "this file has no cases. Add some, or leave it out of `include`.")
         return
     is_table = path.suffix.lower() in CSV
     for element in root.elements():

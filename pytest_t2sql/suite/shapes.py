@@ -75,7 +75,7 @@ def laid_over(base: Any, written: Mapping[str, Any]) -> Any:
 
 def _shape(hint: Any, bounds: Any = None) -> Any:
     origin, parts = get_origin(hint), get_args(hint)
-    if dataclasses.is_dataclass(hint):
+    if hasattr(hint, "__dataclass_fields__"):
         return shape_of(hint)
     if hint in (int, float):
         return Annotated[hint, bounds] if bounds else hint

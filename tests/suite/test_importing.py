@@ -125,3 +125,13 @@ def test_defog(load):
     assert all(case.refuse == case.tags[0].startswith("cat_") for case in suite.cases)
     assert not any("{" in gold or ";" in gold for case in suite.cases for gold in case.golds)
     assert suite.sources["academic"].schema.tables[0].columns[0].description
+
+
+def test_no_break_spaces_in_a_gold_stay_only_in_its_strings(load):
+    files = {"c.csv": "question,sql\nq,SELECT\xa0'a\xa0b'"}
+    assert load(f"{DATABASE}include: c.csv", files).cases[0].golds == ("SELECT 'a\xa0b'",)
+
+
+def test_a_markdown_fence_is_named(problems):
+    (problem,) = problems(f"{DATABASE}include: c.json", {"c.json": "```json\n[]\n```"})
+    assert "Markdown fence" in problem.message

@@ -174,9 +174,9 @@ def test_the_published_json_schema_is_current():
         jsonschema.validate({"limits": {"row": 1}}, published)
 
 
-_WORDS = st.sampled_from(
-    ["question", "sql", "id", "db", "path", "exclude_db", "tags", "select", "rows", "delete", "orders", "orders.status", "*", "ex", "min", "tqa", "pin", "variants", "scores", "dir", "predictions", "columns", "${db}", "${", "shop.sql", ".", "1", "-1", "true"]
-) | st.text("ab.:[ é\n\0", max_size=4)
+_KNOWN = """question sql id db path exclude_db tags select rows delete orders orders.status * ex min
+    tqa pin variants scores dir predictions columns ${db} ${ shop.sql . 1 -1 true"""
+_WORDS = st.sampled_from(_KNOWN.split()) | st.text("ab.:[ é\n\0", max_size=4)
 _VALUES = st.recursive(
     st.none() | _WORDS, lambda x: st.lists(x, max_size=3) | st.dictionaries(_WORDS, x, max_size=3)
 )
@@ -187,3 +187,11 @@ _VALUES = st.recursive(
 def test_no_text_raises_anything_but_our_error(load, changes, tail):
     with suppress(FileError):
         assert load(yaml.safe_dump(yaml.safe_load(BASE) | changes) + (tail or "")).cases
+
+
+def test_roles_come_from_a_file_of_grants(load, problems):
+    text, grant = f"{BASE}roles: g.sql", "CREATE ROLE a;\nGRANT SELECT ON {} TO a;"
+    suite = load(text, {"g.sql": grant.format("orders")})
+    assert suite.sources[""].roles["a"].select == {"orders": "*"}
+    problem = problems(text, {"g.sql": grant.format("order_s")})[0]
+    assert (problem.file.endswith("g.sql"), problem.line) == (True, 2)

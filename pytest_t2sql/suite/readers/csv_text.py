@@ -86,5 +86,5 @@ def _rows(text: str, separator: str, file: Path, below: int) -> Iterator[tuple[i
         if cells and cells[-1].endswith(end):
             message = "a quote that opens in this row never closes. Close it."
             raise FileError([Problem(str(file), line, message)])
-        yield line, [cell.strip() for cell in cells]
+        yield line, [cell.strip("\0").strip() for cell in cells]
         line = below + reader.line_num + 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_t2sql.core.errors import T2SQLError, did_you_mean
+from pytest_t2sql.core.errors import FileError, Problem, T2SQLError, did_you_mean
 from pytest_t2sql.core.files import read_text
 from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.problems import Problems
@@ -43,8 +43,12 @@ def read_yaml_file(path: Path, problems: Problems) -> Entry:
 
 
 def read_plain(path: Path, max_mb: float = MAX_MB) -> str:
+    text = read_text(path, max_mb=max_mb)
+    if text.startswith("```"):
+        message = "this file is wrapped in a Markdown fence. Remove the lines with ```."
+        raise FileError([Problem(str(path), 1, message)])
     # Old Windows tools end a file with Ctrl-Z.
-    return read_text(path, max_mb=max_mb).rstrip("\x1a\0")
+    return text.rstrip("\x1a\0")
 
 
 def existing(path: Path) -> Path:

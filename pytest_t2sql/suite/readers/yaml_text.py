@@ -16,6 +16,7 @@ from pytest_t2sql.suite.entries import Bare, Entry, Map, Place, Seq
 from pytest_t2sql.suite.problems import Problems
 
 MAX_DEPTH = 50
+_TOO_DEEP = f"this is nested over {MAX_DEPTH} levels deep. Flatten it."
 _ALIAS_ALLOWANCE = 100_000
 _ALIAS_GROWTH = 20
 """Past their allowance, aliases may repeat this many values for each one that is written out."""
@@ -168,14 +169,14 @@ class _Reader:
 
     def _descend(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise self._error(event, f"this is nested over {MAX_DEPTH} levels deep. Flatten it.")
+            raise self._error(event, _TOO_DEEP)
         self._deepest = max(self._deepest, depth)
 
     def _check_uncut(self, event: Any) -> None:
         """YAML would silently read `Who placed order #5?` as `Who placed order`."""
         if type(event) is not yaml.ScalarEvent or event.value.endswith(("?", ".", "!")):
             return
-        end = event.end_mark
+        end: Any = event.end_mark
         if end.line < len(self._lines) and _HASH_WORD.match(self._lines[end.line], end.column):
             self._problems.add(
                 self._place(event),
@@ -198,8 +199,12 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: Path) -> Probl
         for mark in (error.problem_mark, error.context_mark or error.problem_mark)
     )
     message = f"this is not valid YAML: {error.problem}."
+    if "nesting depth" in message:
+        return Problem(str(file), at + 1, _TOO_DEEP)
     if "quoted scalar" in (error.context or "") and "escape" not in (error.problem or ""):
         return Problem(str(file), start + 1, f"{message} Close the quote that opens on this line.")
+    if any(":\xa0" in line for line in lines[max(at - 1, 0) : at + 1]):
+        return Problem(str(file), at + 1, f"{message} Retype the no-break space after the colon.")
     fix = next((fix for sign, fix in _FIXES if sign.search(lines[at][:300])), None)
     if fix is None:
         part = f" of the part that starts on line {start + 1}" if start != at else ""
