@@ -29,7 +29,9 @@ _PRIVILEGED_CATALOG = re.compile(
 )
 _DATA_CATALOG = re.compile(r"pg_\w+|sqlite_\w+|dbstat")
 # These views of the information schema show values, passwords or other sessions' statements.
-_REVEALING_VIEW = re.compile(r"column_statistics|processlist|optimizer_trace|innodb_\w+|\w+_options")
+_REVEALING_VIEW = re.compile(
+    r"column_statistics|processlist|optimizer_trace|innodb_\w+|\w+_options"
+)
 
 _SQLITE_JSON = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 _ONE_COLUMN = re.compile(

@@ -114,7 +114,9 @@ class StatementReader(WriteReader):
         text = self._after_verb(tokens)
         rest = [token for statement in split(text, self.schema.dialect) for token in statement]
         for position, token in enumerate(rest):
-            if token.token_type is not TokenType.STRING and _EXPLAINED.fullmatch(token.text.upper()):
+            if token.token_type is not TokenType.STRING and _EXPLAINED.fullmatch(
+                token.text.upper()
+            ):
                 while position and rest[position - 1].token_type is TokenType.L_PAREN:
                     position -= 1
                 self._reader(text[rest[position].start :]).script()

@@ -1,0 +1,1 @@
+"""The parts of `roles_from_grants`."""

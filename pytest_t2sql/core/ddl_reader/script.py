@@ -1,0 +1,227 @@
+"""Split a SQL script or dump into statements, and step through their words.
+
+sqlglot rejects or skips much of what dumps hold, so DDL and GRANT files are read with this.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from pytest_t2sql.core.errors import ParseError
+
+_COPY_END = re.compile(r"^\\\.\s*$", re.M)
+_DELIMITER = re.compile(r"[ \t]+(\S+)")
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    kind: str
+    """`bare`, `quoted`, `string`, `sign`, or `meta` for a psql command."""
+    text: str
+    """Without quotes or escapes."""
+    start: int
+    end: int
+
+    @property
+    def keyword(self) -> str:
+        """In upper case; empty for what is in quotes."""
+        return self.text.upper() if self.kind in ("bare", "sign") else ""
+
+
+class Statement:
+    """A cursor over the words of a statement, or of a part of one."""
+
+    def __init__(self, script: str, words: Sequence[Word], line: int) -> None:
+        self._script = script
+        self._words = words
+        self._at = 0
+        self.line = line
+
+    def __bool__(self) -> bool:
+        return self._at < len(self._words)
+
+    @property
+    def words(self) -> Sequence[Word]:
+        """Those not yet taken."""
+        return self._words[self._at :]
+
+    @property
+    def text(self) -> str:
+        """The rest, as it is written."""
+        return self._script[self._words[self._at].start : self._words[-1].end] if self else ""
+
+    def peek(self) -> str:
+        return self._words[self._at].keyword if self else ""
+
+    def accept(self, *phrases: str) -> str:
+        """Take the first of these phrases that comes next, and return it; else return nothing."""
+        for phrase in phrases:
+            wanted = phrase.split()
+            if [w.keyword for w in self._words[self._at : self._at + len(wanted)]] == wanted:
+                self._at += len(wanted)
+                return phrase
+        return ""
+
+    def expect(self, *phrases: str) -> str:
+        if phrase := self.accept(*phrases):
+            return phrase
+        raise self.unexpected(" or ".join(phrases))
+
+    def seek(self, *phrases: str) -> str:
+        """Skip to just past the next of these phrases, outside parentheses."""
+        while self:
+            if phrase := self.accept(*phrases):
+                return phrase
+            self.skip()
+        return ""
+
+    def skip(self) -> None:
+        """Pass one word, or one group in parentheses."""
+        depth = 0
+        while self:
+            depth += {"(": 1, "[": 1, ")": -1, "]": -1}.get(self.peek(), 0)
+            self._at += 1
+            if depth <= 0:
+                return
+        if depth:
+            raise ParseError("a parenthesis is not closed.", self.line)
+
+    def until(self, *keywords: str) -> Statement:
+        """Take the words before the next of these keywords, outside parentheses."""
+        start = self._at
+        while self and self.peek() not in keywords:
+            self.skip()
+        return self._part(start, self._at)
+
+    def group(self) -> Statement:
+        """Take what is in the parentheses that come next."""
+        if self.peek() != "(":
+            raise self.unexpected("(")
+        start = self._at
+        self.skip()
+        return self._part(start + 1, self._at - 1)
+
+    def items(self) -> list[Statement]:
+        """Take the rest, split at its commas."""
+        parts = []
+        while self:
+            parts.append(self.until(","))
+            self.accept(",")
+        return [part for part in parts if part]
+
+    def name(self) -> Word:
+        if not self or (self._words[self._at].kind == "sign" and self.peek() != "*"):
+            raise self.unexpected("a name")
+        self._at += 1
+        return self._words[self._at - 1]
+
+    def path(self) -> list[Word]:
+        """Take a dotted name."""
+        parts = [self.name()]
+        while self.accept("."):
+            parts.append(self.name())
+        return parts
+
+    def finish(self) -> None:
+        if self:
+            raise self.unexpected("a comma or a semicolon")
+
+    def unexpected(self, wanted: str) -> ParseError:
+        if not self:
+            return ParseError(f"expected {wanted} before the end of this statement.", self.line)
+        found = self._words[self._at].text[:40]
+        return ParseError(f"expected {wanted}, found {found!r}.", self._line_of(self._at))
+
+    def _line_of(self, position: int) -> int:
+        if position >= len(self._words):
+            return self.line
+        return self.line + self._script.count(
+            "\n", self._words[0].start, self._words[position].start
+        )
+
+    def _part(self, start: int, end: int) -> Statement:
+        return Statement(self._script, self._words[start:end], self._line_of(start))
+
+
+def statements(script: str, dialect: str) -> Iterator[Statement]:
+    script = script.removeprefix("\ufeff")
+    line, counted = 1, 0
+    for words in _split(script, dialect):
+        line += script.count("\n", counted, words[0].start)
+        counted = words[0].start
+        yield Statement(script, words, line)
+
+
+def _split(script: str, dialect: str) -> Iterator[list[Word]]:
+    words: list[Word] = []
+    at, delimiter = 0, ";"
+    while at < len(script):
+        if script.startswith(delimiter, at):
+            at += len(delimiter)
+            if words and words[0].keyword == "COPY" and "STDIN" in (w.keyword for w in words):
+                at = end.end() if (end := _COPY_END.search(script, at)) else at
+            yield from filter(None, [words])
+            words = []
+            continue
+        word, at = _next_word(script, at, dialect)
+        if word is None:
+            continue
+        if word.kind == "meta":
+            yield from filter(None, [words, [word]])
+            words = []
+        elif not words and word.keyword == "DELIMITER" and (new := _DELIMITER.match(script, at)):
+            delimiter, at = new[1], new.end()
+        else:
+            words.append(word)
+    yield from filter(None, [words])
+
+
+def _next_word(script: str, at: int, dialect: str) -> tuple[Word | None, int]:
+    found = _lexer(dialect).match(script, at)
+    if found is None:
+        raise ParseError("a quote is not closed.", script.count("\n", 0, at) + 1)
+    kind, text = found.lastgroup or "", found[0]
+    if kind == "space":
+        return None, found.end()
+    if kind == "comment":
+        return None, _comment_end(script, found.end(), nests=dialect in ("postgres", "duckdb"))
+    if kind == "dollars":
+        kind, text = "string", text[len(found["tag"]) : -len(found["tag"])]
+    elif kind == "escaped":
+        body = text[text.index("'") + 1 : -1]
+        kind = "string"
+        text = re.sub(r"\\(.)|''", lambda m: _ESCAPES.get(m[1], m[1] or "'"), body, flags=re.S)
+    elif kind in ("string", "quoted"):
+        text = text[1:-1].replace(text[-1] * 2, text[-1])
+    return Word(kind, text, at, found.end()), found.end()
+
+
+def _comment_end(script: str, at: int, *, nests: bool) -> int:
+    depth = 1
+    for mark in _COMMENT_MARK.finditer(script, at):
+        depth += -1 if mark[0] == "*/" else nests
+        if not depth:
+            return mark.end()
+    raise ParseError("a comment is not closed.", script.count("\n", 0, at) + 1)
+
+
+@cache
+def _lexer(dialect: str) -> re.Pattern[str]:
+    mysql = dialect == "mysql"
+    # mysqldump wraps real statements in /*!50001 ... */.
+    space = r"\s+|--[^\n]*" + (r"|#[^\n]*|/\*M?!\d*(?!\d*\\)|\*/" if mysql else "")
+    brackets = r"|\[[^\]]+\]" if dialect in ("sqlite", "tsql") else ""
+    dollars = "" if mysql else r"|(?P<dollars>(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))"
+    return re.compile(
+        rf"(?P<space>{space})|(?P<comment>/\*)|(?P<meta>\\[^\n]*){dollars}"
+        rf"|(?P<escaped>{'' if mysql else '[Ee]'}'(?:[^'\\]|\\.|'')*+')"
+        r"|(?P<string>'(?:[^']|'')*+')"
+        rf"""|(?P<quoted>"(?:[^"]|"")*+"|`(?:[^`]|``)*+`{brackets})"""
+        r"""|(?P<bare>\w+(?:\$\w+)*)|(?P<sign>[^'"`])""",
+        re.S,
+    )
