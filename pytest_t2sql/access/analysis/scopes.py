@@ -64,7 +64,7 @@ class Cte:
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    relation: Relation = Relation()  # noqa: RUF009 - frozen
+    relation: Relation = Relation()
     outer: Scope | None = None
     ctes: Mapping[str, Cte] = field(default_factory=dict)
     aliases: frozenset[str] = frozenset()

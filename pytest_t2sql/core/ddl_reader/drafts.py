@@ -76,7 +76,7 @@ class Draft:
         return first == "CONSTRAINT" or bool({first, f"{first} {second}"} & set(_CONSTRAINTS))
 
     def define(self, slot: Slot, entry: Statement) -> None:
-        name = spelled(entry.name(), self.dialect)
+        name = spelled(entry.column_name(), self.dialect)
         column = Column(name, " ".join(entry.until(*_AFTER_TYPE).text.split()))
         while word := entry.seek("NOT NULL", "PRIMARY KEY", "UNIQUE", "REFERENCES", "COMMENT"):
             if word == "NOT NULL":

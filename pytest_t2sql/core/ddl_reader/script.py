@@ -120,6 +120,16 @@ class Statement:
         self._at += 1
         return self._words[self._at - 1]
 
+    def column_name(self) -> Word:
+        """As `name`, but up to the next space: DDL in data sets leaves `size_(m)` unquoted."""
+        if not self or self._words[self._at].kind in ("quoted", "string"):
+            return self.name()
+        start = end = self._words[self._at].start
+        while self and self._words[self._at].start == end:
+            end = self._words[self._at].end
+            self._at += 1
+        return Word("bare", self._script[start:end], start, end)
+
     def path(self) -> list[Word]:
         """Take a dotted name."""
         parts = [self.name()]
