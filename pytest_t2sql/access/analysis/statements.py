@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from pytest_t2sql.access.analysis.expressions import QUERIES, nodes
 from pytest_t2sql.access.analysis.findings import Findings

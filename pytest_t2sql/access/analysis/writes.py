@@ -32,7 +32,7 @@ class WriteReader(QueryReader):
         """The table that is written. No CTE can shadow it."""
         table = self.find_table(node)
         if table is None:
-            self.found.no_such("table", exp.table_name(node) if node.key == "table" else node.name)
+            self.found.no_such("table", ".".join(filter(None, (node.text("db"), node.name))))
             return Source(node.alias_or_name, open=True)
         source = self.base(table, self.rules.relation(node.this))
         alias = node.args.get("alias")
