@@ -188,7 +188,8 @@ def test_a_renamed_copy_has_real_tables_with_the_same_rows(database):
     assert reason(copy.query, "SELECT * FROM orders") == "sql_error"
     assert run(copy.app_url(), "SELECT count(cid) > 0 FROM ordr") == [(True,)]
     written = copy.after_write("INSERT INTO nts (bdy) VALUES ('second')")["nts"]
-    assert sorted(row[:2] for row in written.rows) == [(1, "first"), (2, "second")]
+    expected = database.after_write("INSERT INTO notes (body) VALUES ('second')")["notes"]
+    assert sorted(written.rows) == sorted(expected.rows)
 
 
 def test_a_restricted_copy_judges_each_rule_on_the_full_data(users, database):

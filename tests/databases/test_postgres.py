@@ -72,7 +72,8 @@ def test_a_copy_keeps_types_functions_triggers_and_cascades(database):
 
 def test_triggers_and_random_keys_are_the_same_on_both_sides(database):
     sql = "INSERT INTO people (age) VALUES (5); UPDATE people SET age = 6 RETURNING *"
-    assert database.after_write(sql) == database.after_write(sql)
+    copy = database.restricted({"people": "true"})
+    assert database.after_write(sql) == database.after_write(sql) == copy.after_write(sql)
 
 
 def test_a_filled_copy_takes_back_what_a_query_gave(database):

@@ -7,8 +7,10 @@ missing or of another version. So the definitions come from the catalog, and the
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from psycopg.sql import Literal
@@ -19,6 +21,7 @@ from pytest_t2sql.databases.guard import Guard
 from pytest_t2sql.databases.plans import Plan, column_list
 from pytest_t2sql.databases.postgres import catalog
 from pytest_t2sql.databases.postgres.catalog import quoted
+from pytest_t2sql.databases.postgres.clock import at_time
 from pytest_t2sql.databases.postgres.session import PostgresSession, translated
 from pytest_t2sql.databases.tokens import POSTGRES, edited
 
@@ -26,6 +29,11 @@ _SETTINGS = """
     SELECT array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))), ', '),
         current_setting('TimeZone'), current_setting('DateStyle'), current_setting('lc_monetary')
 """
+_DEFAULTS = """
+    SELECT format('%s ALTER %I', adrelid::regclass, attname), pg_get_expr(adbin, adrelid)
+    FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+"""
+_RANDOM_KEYS = ("gen_random_uuid", "uuid_generate_v1", "uuid_generate_v4", "uuidv4", "uuidv7")
 _EXACT_TEXT = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3"
 
 
@@ -61,7 +69,9 @@ def build(
     stored = read_stored(source, schema)
     stages = _definitions(source)
 
-    functions = [_with_new_names(create, schema, plan) for create in stages["function"]]
+    # A function's body is text to the server, so it does not follow a rename.
+    renamed = partial(plan.routine, schema=schema, lexer=POSTGRES)
+    functions = [_with_body(create, renamed) for create in stages["function"]]
     views = [_create_view(view, schema, plan) for view in stored if view.table.is_view]
     failed = target.run_in_any_order([*stages["support"], *functions, *stages["table"], *views])
     for statement in [*stages["table"], *views]:
@@ -94,6 +104,20 @@ def fill(
         statements += [_insert(tables[key], values) for key, values in rows.items() if values]
     statements += [f"REFRESH {v.kind} {v.name}" for v in stored if v.kind == "MATERIALIZED VIEW"]
     session.run(";\n".join(statements))  # one message is one transaction
+
+
+def make_repeatable(session: PostgresSession, now: datetime) -> None:
+    """Stop the clock in a copy's defaults and functions, and let a seed choose its random keys."""
+    statements = []
+    for column, default in session.run(_DEFAULTS):
+        random = any(token.word in _RANDOM_KEYS for token in POSTGRES.tokens(default))
+        new = "md5(random()::text)::uuid" if random else at_time(default, now)
+        if new != default:
+            statements.append(f"ALTER TABLE {column} SET DEFAULT {new}")
+    for stage, create in catalog.read(session, "definitions"):
+        if stage == "function" and (new := _with_body(create, partial(at_time, now=now))) != create:
+            statements.append(new)
+    session.run_in_any_order(statements)
 
 
 def _insert(table: Stored, rows: Sequence[Row]) -> str:
@@ -144,14 +168,13 @@ def _definitions(source: PostgresSession) -> Mapping[str, list[str]]:
     return stages
 
 
-def _with_new_names(create: str, schema: Schema, plan: Plan) -> str:
-    """A function's body is text to the server, so it does not follow a rename."""
+def _with_body(create: str, change: Callable[[str], str]) -> str:
     body = POSTGRES.tokens(create)[-1]
-    if not plan.renames or not body.text.startswith("$"):
+    if not body.text.startswith("$"):
         return create
     tag = body.text.index("$", 1) + 1
     start, end = body.start + tag, body.end - tag
-    return edited(create, [(start, end, plan.routine(create[start:end], schema, POSTGRES))])
+    return edited(create, [(start, end, change(create[start:end]))])
 
 
 def _create_view(view: Stored, schema: Schema, plan: Plan) -> str:

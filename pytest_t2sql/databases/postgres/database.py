@@ -31,12 +31,6 @@ _REWIND = """
         format('%I.%I', schemaname, sequencename), coalesce(last_value, start_value),
         last_value IS NOT NULL), ''), '') || 'SELECT setseed(0)' FROM pg_sequences
 """
-_SEED_UUIDS = r"""
-    SELECT format('ALTER TABLE %s ALTER %I SET DEFAULT md5(random()::text)::uuid',
-        adrelid::regclass, attname)
-    FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
-    WHERE pg_get_expr(adbin, adrelid) ~ '(gen_random_uuid|uuid_generate_v[14]\w*|uuidv\d)\(\)'
-"""
 _WRITTEN = """
     SELECT nspname || '.' || relname FROM pg_locks
     JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace
@@ -120,7 +114,7 @@ class Postgres(ServerDatabase[PostgresSession]):
             return session.fetch(at_time(sql, self._origin.now), self.limits)
 
     def _write(self, statements: Sequence[str]) -> Mapping[str, Result]:
-        """All writes share one transaction, so that defaults and triggers see the same now()."""
+        """All writes share one transaction, so that compiled triggers also see one now()."""
         rewind = self._fact("rewind", self._prepare_for_writes)
         if self._writer is None or self._writer.connection.closed:
             self._writer = self._connect()
@@ -129,7 +123,7 @@ class Postgres(ServerDatabase[PostgresSession]):
         try:
             with writer.undone(rewind, "ROLLBACK TO untouched", self.limits):
                 for statement in statements:
-                    writer.write(statement, self.limits)
+                    writer.write(at_time(statement, self._origin.now), self.limits)
                 writer.run("SET CONSTRAINTS ALL IMMEDIATE")
                 written = (self.schema.table(key) for (key,) in writer.run(_WRITTEN))
                 return self._contents(list(filter(None, written)), writer.fetch)
@@ -140,8 +134,8 @@ class Postgres(ServerDatabase[PostgresSession]):
             raise
 
     def _prepare_for_writes(self, session: PostgresSession) -> str:
-        """Make random keys repeatable, and return the SQL that puts the sequences back."""
-        session.run_in_any_order(statement for (statement,) in session.run(_SEED_UUIDS))
+        """Returns the SQL that puts the sequences back."""
+        copies.make_repeatable(session, self._origin.now)
         return str(session.run(_REWIND)[0][0])
 
     def _build(self, copy: Self, plan: Plan) -> None:
