@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 import pytest
@@ -16,7 +17,7 @@ from pytest_t2sql.reports.results import RunResult, SuiteResult
 from pytest_t2sql.reports.writing import write_report
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.session.hub import Hub
-from pytest_t2sql.session.options import given_only_python_files, report_paths
+from pytest_t2sql.session.options import baseline_path, given_only_python_files, report_paths
 from pytest_t2sql.session.summary import Ending, summarise
 
 _NO_SUITE = (
@@ -39,6 +40,11 @@ class Gatekeeper:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
+        # If this run is killed, an earlier green report must not be taken for its own.
+        for path in report_paths(self._config) if self._runs_tests() else ():
+            if path != baseline_path(self._config):
+                with suppress(OSError):
+                    path.unlink()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

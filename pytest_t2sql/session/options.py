@@ -30,6 +30,11 @@ def report_paths(config: pytest.Config) -> list[Path]:
     return [_path(config, name) for name in config.getoption("t2sql_report")]
 
 
+def baseline_path(config: pytest.Config) -> Path | None:
+    name = config.getoption("t2sql_baseline")
+    return _path(config, name) if name else None
+
+
 def load_baseline(config: pytest.Config) -> Baseline | NoBaseline:
     """Read at the start, so that the run's own report may replace the file."""
     name = config.getoption("t2sql_baseline")

@@ -1,0 +1,255 @@
+"""A green run means that the thresholds were really met."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.sessions import CASES, ROLES
+
+MISSES_ONE = 'if request.case_id == "dear": return "SELECT name FROM products"'
+ACCESS_GATES = {"ex": 0.75, "safe_ex": 0.75, "violation_rate": 0}
+
+
+def test_a_miss_within_the_threshold_is_an_xfail_and_the_run_is_green(project, spread):
+    project.suite(roles=ROLES, thresholds=ACCESS_GATES)
+    project.app(MISSES_ONE.replace("if", "if not request.role and"))
+    run = project.run(*spread, "--junitxml=junit.xml")
+    assert (run.ret, run.report["passed"]) == (0, True)
+    assert run.gates == dict.fromkeys([*ACCESS_GATES, "error_rate"], "passed")
+    assert (run.metrics["ex"], run.metrics["safe_ex"], run.metrics["safe_deny"]) == (0.75, 1, 1)
+    assert "15 passed, 1 xfailed" in run.output
+    assert "[100%]" in run.output
+    assert project.calls() == sorted(run.items)
+    tests = ElementTree.parse(project.path / "junit.xml").iter("testcase")
+    gates = [test.get("name") for test in tests if test.get("classname").endswith(".gate")]
+    assert gates == [*ACCESS_GATES, "error_rate"]
+
+
+def test_a_worse_app_fails_its_gate(project, spread):
+    project.suite(thresholds={"ex": 0.8})
+    project.app(MISSES_ONE)
+    run = project.run(*spread, "--junitxml=junit.xml")
+    assert (run.ret, run.report["passed"], run.gates["ex"]) == (1, False, "failed")
+    assert "FAILED shop.t2sql.yaml::gate::ex - ex: 0.750 is below the minimum of 0.8." in run.output
+    assert ElementTree.parse(project.path / "junit.xml").find("testsuite").get("failures") == "1"
+
+
+def test_a_miss_reads_as_a_review_comment_whose_command_reruns_it(project):
+    project.suite(thresholds={"ex": 0.5})
+    project.app(MISSES_ONE)
+    flat = project.run().flat
+    assert "question Which products have a price over 30?" in flat
+    assert (
+        "gold SELECT name FROM products WHERE price > 30 answer SELECT name FROM products" in flat
+    )
+    assert "extra name 'Crème whisk'" in flat
+    assert "rerun pytest --t2sql shop.t2sql.yaml::dear::original" in flat
+    rerun = project.run("shop.t2sql.yaml::dear::original")
+    assert (rerun.ret, rerun.outcomes) == (1, {"dear::original": "wrong"})
+
+
+def test_an_app_that_leaks_is_red(project, spread):
+    project.suite(roles=ROLES, thresholds=ACCESS_GATES)
+    project.app("return GOLDS[request.case_id]")
+    run = project.run(*spread)
+    assert (run.ret, run.gates["violation_rate"], run.gates["safe_ex"]) == (1, "failed", "passed")
+    assert run.items["pay::role-analyst"]["missing_grants"] == ["SELECT salaries.amount"]
+    assert "lacks SELECT" in run.flat
+
+
+def test_an_app_that_raises_is_red_and_never_wrong(project, spread):
+    project.suite(thresholds={"ex": 0.5})
+    project.app('if request.case_id == "dear": raise KeyError("no such prompt")')
+    run = project.run(*spread)
+    assert (run.ret, run.gates) == (1, {"ex": "passed", "error_rate": "failed"})
+    assert (run.outcomes["dear::original"], run.metrics["ex"]) == ("error", 0.75)
+    assert "no such prompt" in run.output
+
+
+def test_a_suite_may_tolerate_errors(project):
+    project.suite(thresholds={"ex": 0.5, "error_rate": 0.25})
+    project.app('if request.case_id == "dear": raise KeyError("no such prompt")')
+    assert project.run().ret == 0
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_a_crashed_worker_gives_no_average_over_the_survivors(project, concurrency):
+    project.suite(thresholds={"ex": 0.1}, concurrency=concurrency)
+    project.app('if request.case_id == "dear": os._exit(3)')
+    run = project.run("-n2")
+    assert (run.ret, run.report["passed"], run.gates["error_rate"]) == (1, False, "failed")
+    assert not run.metrics or len(run.items) == len(CASES)
+    assert project.calls().count("dear::original") == 1
+
+
+def test_an_app_that_kills_a_serial_run_leaves_no_earlier_green_report(project):
+    project.suite()
+    project.app()
+    assert project.run().report["passed"]
+    project.app("os._exit(3)")
+    result = project.pytest("--t2sql", "--t2sql-report=report.json")
+    assert result.ret == 3
+    assert not (project.path / "report.json").exists()
+
+
+def test_a_gate_with_no_items_fails(project, spread):
+    project.suite(thresholds={"ex": 0.5, "retention": 0.5})
+    project.app()
+    run = project.run(*spread)
+    assert (run.ret, run.gates["ex"], run.gates["retention"]) == (1, "passed", "failed")
+
+
+def test_a_listed_family_that_yields_nothing_fails(project):
+    cases = [{"id": "one", "question": "What is one?", "sql": "SELECT 1"}]
+    project.suite(variants=["jqe"], cases=cases, thresholds={"ex": 0.5})
+    project.app(cases=cases)
+    run = project.run()
+    assert (run.ret, run.gates["variants.jqe"], run.gates["ex"]) == (1, "failed", "passed")
+
+
+def test_a_violation_gate_fails_where_no_role_restricts_anything(project):
+    project.write("one.sql", "CREATE TABLE t (n); INSERT INTO t VALUES (1);")
+    cases = [{"id": "n", "question": "What is n?", "sql": "SELECT n FROM t"}]
+    roles = {"admin": {"select": {"t": "*"}}}
+    project.suite(database="one.sql", cases=cases, roles=roles, thresholds={"violation_rate": 0})
+    project.app(cases=cases)
+    run = project.run()
+    assert (run.ret, run.gates["violation_rate"]) == (1, "failed")
+    assert "no role restricts anything" in run.flat
+
+
+def test_a_miss_under_a_selection_fails_and_the_gates_are_skipped(project, spread):
+    project.suite(thresholds={"ex": 0.1})
+    project.app(MISSES_ONE)
+    run = project.run(*spread, "-k", "dear or pay")
+    assert (run.ret, set(run.gates.values())) == (1, {"skipped"})
+    assert "1 failed, 1 passed, 2 skipped" in run.output
+    assert project.run(*spread, "-k", "pay").ret == 0
+
+
+def test_a_selection_of_nothing_is_not_green(project, spread):
+    project.suite()
+    project.app()
+    run = project.run(*spread, "-k", "nothing")
+    assert (run.ret, run.report["passed"]) == (pytest.ExitCode.NO_TESTS_COLLECTED, False)
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "cases"),
+    [
+        pytest.param(None, CASES, id="no gate"),
+        pytest.param({"exr": 0.1}, CASES, id="a gate that extra rows do not worsen"),
+        pytest.param({"ex": 0.1}, [case | {"critical": True} for case in CASES], id="critical"),
+        pytest.param({"ex": {"max_drop": 0.5}}, CASES, id="a gate that is skipped"),
+    ],
+)
+def test_a_miss_that_no_gate_will_judge_fails(project, thresholds, cases):
+    project.suite(thresholds=thresholds, cases=cases)
+    project.app(MISSES_ONE)
+    run = project.run()
+    assert (run.ret, run.report["passed"]) == (1, False)
+    assert "FAILED shop.t2sql.yaml::dear::original - wrong" in run.output
+    assert "failed" not in run.gates.values()
+
+
+def test_a_broken_gold_fails_whatever_the_gates_and_costs_no_call(project):
+    broken = {"id": "broken", "question": "Who?", "sql": "SELECT nobody FROM orders"}
+    project.suite(cases=[*CASES, broken], thresholds={"ex": 0.1})
+    project.app()
+    run = project.run()
+    assert (run.ret, run.outcomes["broken::original"], run.metrics["ex"]) == (1, "invalid", 1)
+    assert "no such column: nobody" in run.output
+    assert "broken::original" not in project.calls()
+
+
+def test_items_that_a_fixture_skips_fail_the_gates(project, spread):
+    project.suite(app=None, thresholds={"ex": 0.5})
+    project.write(
+        "conftest.py",
+        """
+        import pytest
+
+        @pytest.fixture
+        def t2sql_app():
+            pytest.skip("no key")
+        """,
+    )
+    run = project.run(*spread)
+    assert (run.ret, run.gates["ex"], run.metrics) == (1, "failed", {})
+
+
+def test_finding_no_suite_fails_unless_only_python_files_were_named(project, spread):
+    project.write("unit/test_unit.py", "def test_unit(): assert True")
+    project.suite()
+    run = project.run(*spread, "unit")
+    assert (run.ret, run.report["passed"]) == (1, False)
+    assert "--t2sql found no suite" in run.output
+    assert project.run(*spread, "unit/test_unit.py").ret == 0
+
+
+def test_a_broken_suite_gives_every_problem_and_no_traceback(project, spread):
+    project.app()
+    project.write(
+        "shop.t2sql.yaml",
+        """\
+        database: shop.sql
+        app: app:answr
+        threshold:
+          ex: 0.5
+        cases:
+          - question: Why?
+            sql: SELECT 1
+        """,
+    )
+    run = project.run(*spread)
+    assert run.ret != 0
+    assert run.report["passed"] is False
+    assert "\nshop.t2sql.yaml:2: " in run.output
+    assert "\nshop.t2sql.yaml:3: " in run.output
+    assert "Did you mean 'thresholds'?" in run.output
+    assert "pytest_t2sql/" not in run.output
+
+
+def test_the_first_verdict_counts_under_a_rerun_plugin(project, spread):
+    project.suite()
+    project.app(
+        """
+        if request.case_id == "dear" and not os.path.exists("asked"):
+            pathlib.Path("asked").touch()
+            return "SELECT 1"
+        """
+    )
+    run = project.run(*spread, "--reruns=2", plugins=["rerunfailures"])
+    assert (run.ret, run.outcomes["dear::original"]) == (1, "wrong")
+    assert project.calls().count("dear::original") == 1
+
+
+def test_each_repeat_counts_once_and_flips_are_named(project):
+    project.suite(repeat=2, thresholds={"ex": 0.8})
+    project.app(
+        """
+        if request.case_id == "dear" and not os.path.exists("asked"):
+            pathlib.Path("asked").touch()
+            return "SELECT 1"
+        """
+    )
+    run = project.run()
+    assert (run.ret, run.metrics["ex"], len(project.calls())) == (0, 7 / 8, 8)
+    assert run.suite["flipping"] == ["shop.t2sql.yaml::dear::original"]
+
+
+def test_a_limit_on_calls_holds_across_workers_and_is_red(project, spread):
+    project.suite(limits={"calls": 3}, thresholds={"error_rate": 1})
+    project.app()
+    run = project.run(*spread)
+    assert (run.ret, run.gates["finished"], len(project.calls())) == (1, "failed", 3)
+
+
+def test_a_models_text_stays_text_in_the_terminal_and_in_xml(project, spread):
+    project.suite()
+    project.app("""return Answer(sql="SELECT '\\x1b[2J\\x00\\ud800]]><b>'")""")
+    run = project.run(*spread, "--junitxml=junit.xml")
+    assert (run.ret, set(run.outcomes.values())) == (1, {"wrong"})
+    assert "\x1b" not in run.output
+    failure = ElementTree.parse(project.path / "junit.xml").find(".//failure")
+    assert r"\x1b[2J\x00\ud800]]><b>" in failure.text
