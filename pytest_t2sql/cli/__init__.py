@@ -1,0 +1,1 @@
+"""The `t2sql` command: what needs no test run."""

@@ -1,0 +1,53 @@
+"""Load a suite outside a test run, with the hooks that `pytest --t2sql` would find for it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.suite.load import load_suite
+from pytest_t2sql.suite.suite import Extensions, Suite
+
+
+@contextmanager
+def open_suite(path: Path, *, with_app: bool = False) -> Iterator[Suite]:
+    """Raises FileError, with every problem at once."""
+    with closing(load_suite(path, extensions=extensions_for(path), with_app=with_app)) as suite:
+        yield suite
+
+
+def extensions_for(path: Path) -> Extensions:
+    """What installed plugins, and the conftest.py files above a path, add to a suite there.
+
+    pytest itself finds them, so that its settings (`pythonpath`, `-p`) hold here too.
+    """
+    finder = _Finder()
+    pytest.main(["-p", "t2sql", str(path.absolute())], plugins=[finder])
+    if finder.extensions is None:
+        raise T2SQLError(f"pytest cannot start for {path}. Fix the error above.")
+    sys.path[:] = finder.import_path  # pytest has just taken its `pythonpath` out again
+    return finder.extensions
+
+
+class _Finder:
+    """Takes the place of the test run, once pytest has loaded its plugins."""
+
+    def __init__(self) -> None:
+        self.extensions: Extensions | None = None
+        self.import_path: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> int:
+        hook = config.hook
+        self.extensions = Extensions(
+            families={each.name: each for group in hook.pytest_t2sql_families() for each in group},
+            metrics={each.name: each for group in hook.pytest_t2sql_metrics() for each in group},
+            open_database=lambda url, limits: hook.pytest_t2sql_database(url=url, limits=limits),
+        )
+        self.import_path = list(sys.path)
+        return 0
