@@ -24,7 +24,7 @@ def postgres_url():
     """A superuser's URL. It ends in `/postgres`: create a database of your own beside that one."""
     psycopg = _driver("psycopg")
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    initdb, postgres = (_program([name], versions) for name in ("initdb", "postgres"))
+    initdb, postgres = (_program(name, *versions) for name in ("initdb", "postgres"))
     port = _free_port()
     url = f"postgresql://postgres:{PASSWORD}@127.0.0.1:{port}/postgres"
     with _home() as home:
@@ -40,8 +40,8 @@ def postgres_url():
 def mysql_url():
     """A superuser's URL. It ends in `/mysql`: create a database of your own beside that one."""
     pymysql = _driver("pymysql")
-    install = _program(["mariadb-install-db"], [])
-    server = _program(["mariadbd"], [Path("/usr/sbin")])
+    install = _program("mariadb-install-db")
+    server = _program("mariadbd", "/usr/sbin")
     port = _free_port()
 
     def connect():
@@ -77,10 +77,9 @@ def _driver(name):
         return _missing(name)
 
 
-def _program(names, folders):
+def _program(name, *folders):
     path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
-    found = (shutil.which(name, path=path) for name in names)
-    return next(filter(None, found), None) or _missing(names[0])
+    return shutil.which(name, path=path) or _missing(name)
 
 
 def _free_port():

@@ -99,6 +99,7 @@ def connect(url):
     return pymysql.connect(
         **make_url(url).translate_connect_args(username="user"),
         autocommit=True,
+        ssl_disabled=True,
         client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
         init_command="SET sql_mode = concat(@@sql_mode, ',ANSI_QUOTES')",
     )

@@ -36,6 +36,7 @@ CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM people';
 CREATE VIEW holding AS SELECT hold()::text AS held;
 INSERT INTO people (email, mood, age, tags, facts, pair)
   VALUES ('A@x.org', 'glad', 30, '{a,"b c"}', '{"k": [1]}', (1, 'x'));
+ALTER TABLE people ALTER id RESTART WITH 2;
 INSERT INTO "Sales".people VALUES (1, '2024-01-01');
 CREATE MATERIALIZED VIEW moods AS SELECT mood, count(*) AS n FROM people GROUP BY mood;
 """

@@ -3,7 +3,8 @@
 , sequence AS (
     SELECT s.*, format('%I.%I', nspname, relname) AS name, d.refobjid, d.refobjsubid, d.deptype,
         format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s %s', seqincrement, seqmin, seqmax,
-            seqstart, CASE WHEN seqcycle THEN 'CYCLE' END) AS options
+            seqstart, CASE WHEN seqcycle THEN 'CYCLE' END) AS options,
+        CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE') THEN pg_sequence_last_value(seqrelid) END AS value
     FROM pg_sequence s JOIN pg_class c ON c.oid = seqrelid JOIN namespace n ON n.oid = relnamespace
     LEFT JOIN pg_depend d ON d.objid = seqrelid AND d.classid = 'pg_class'::regclass AND d.deptype = 'i'
     WHERE seqrelid NOT IN (TABLE member)
@@ -75,14 +76,13 @@ SELECT stage, statement FROM (
     FROM pg_trigger t JOIN relation r ON r.oid = tgrelid WHERE NOT tgisinternal AND tgenabled IN ('O', 'A')
     UNION ALL
     SELECT 'state', 11, seqrelid, format('SELECT setval(%L, %s)', name, value)
-    FROM sequence, LATERAL (SELECT CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
-        THEN pg_sequence_last_value(seqrelid) END) v (value) WHERE value IS NOT NULL
+    FROM sequence WHERE value IS NOT NULL
     UNION ALL
-    -- A sequence that this login may not read goes on from its column's highest value.
+    -- A sequence that was just restarted, or that this login may not read, goes on from its column's highest value.
     SELECT 'state', 11, seqrelid, format('SELECT setval(%L, max(%I)) FROM %s', s.name, attname, r.name)
     FROM sequence s JOIN pg_depend d ON d.objid = seqrelid AND d.classid = 'pg_class'::regclass
     JOIN relation r ON r.oid = d.refobjid JOIN attribute ON attrelid = r.oid AND attnum = d.refobjsubid
-    WHERE NOT has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+    WHERE value IS NULL
     UNION ALL
     SELECT 'state', 12, r.oid, CASE objsubid
         WHEN 0 THEN format('COMMENT ON %s %s IS %L', kind, name, description)
