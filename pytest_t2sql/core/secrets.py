@@ -8,7 +8,7 @@ import re
 MASK = "***"
 _SHORTEST = 6
 """A shorter secret would be found inside ordinary words. In a URL it is masked all the same."""
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PWD|CREDENTIALS?)(_|$)", re.I)
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD)?|PW|_PWD|CREDENTIALS?|AUTH)(_|$)", re.I)
 _IN_URL = re.compile(r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(@)")
 _IN_QUERY = re.compile(r"([?&](?:password|passwd|api[-_]?key|key|token|secret)=)[^\s&'\"]+", re.I)
 
@@ -24,7 +24,7 @@ def register(*secrets: str | None) -> None:
 
 def register_environment() -> None:
     """Register the variables that are named like secrets, which an app's errors may quote."""
-    register(*(v for name, v in os.environ.items() if len(v) >= 12 and _SECRET_NAME.search(name)))
+    register(*(v for name, v in os.environ.items() if len(v) >= 12 and SECRET_NAME.search(name)))
 
 
 def redact(text: str) -> str:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -14,6 +13,7 @@ from pytest_t2sql.core.errors import OutageError
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.request import Reply
 from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.llm.threads import in_background
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.plan import Plan
@@ -42,7 +42,7 @@ class Asking:
         if ahead and not self._pool:
             self._pausing = False
             self._pool = [
-                in_thread(partial(self._work, asker)) for _ in range(self._plan.concurrency)
+                in_background(partial(self._work, asker)) for _ in range(self._plan.concurrency)
             ]
         item = self._item(slot)
         if isinstance(item, Verdict):
@@ -69,7 +69,7 @@ class Asking:
     def _in_turn(self, item: Item, repeat: int, asker: Asker) -> Reply:
         if self.loop is None:
             return self._ask(item, repeat, asker)
-        return self._wait(in_thread(lambda: self._ask(item, repeat, asker)))
+        return self._wait(in_background(lambda: self._ask(item, repeat, asker)))
 
     def _posted(self, item: Item, repeat: int, asker: Asker) -> Reply:
         task = self._positions[item.slot.id] * self._plan.repeat + repeat
@@ -108,17 +108,3 @@ class Asking:
         import asyncio
 
         return self.loop.run_until_complete(asyncio.wrap_future(future, loop=self.loop))
-
-
-def in_thread(function: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, a daemon thread cannot keep an interrupted run from ending."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="t2sql", daemon=True).start()
-    return future

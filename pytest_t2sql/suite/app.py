@@ -26,7 +26,9 @@ KINDS: dict[str, Any] = {
 }
 
 
-def read_app(section: Entry, cases: Cases, limits: Limits, problems: Problems) -> App | None:
+def read_app(
+    section: Entry, cases: Cases, limits: Limits, problems: Problems, *, replay: bool
+) -> App | None:
     if isinstance(section.value, str):
         section = section.holding({"python": section.value})
     names = [*KINDS, "predictions"]
@@ -40,7 +42,7 @@ def read_app(section: Entry, cases: Cases, limits: Limits, problems: Problems) -
         if kinds == ["predictions"]:
             return _predictions(section, cases, problems)
         if options := read_options(section, KINDS[kinds[0]], problems):
-            return open_app(options, folder=section.folder, limits=limits)
+            return open_app(options, folder=section.folder, limits=limits, replay=replay)
     return None
 
 

@@ -24,16 +24,21 @@ _NO_EXTENSIONS = Extensions()
 
 
 def load_suite(
-    path: str | Path, *, extensions: Extensions = _NO_EXTENSIONS, with_app: bool = True
+    path: str | Path,
+    *,
+    extensions: Extensions = _NO_EXTENSIONS,
+    with_app: bool = True,
+    replay: bool = False,
 ) -> Suite:
     """The caller closes the suite. Raises FileError, with every problem at once.
 
     Without `with_app` nothing under `app` is read, so its code and its variables may be absent.
+    Under `replay` a Python app is not imported, since its import may need a key.
     """
     problems = Problems()
     with ExitStack() as opened, suppress(TooManyProblemsError):
         if layers := read_layers(Path(path), problems, with_app=with_app):
-            suite = _build(layers, extensions, with_app, opened, problems)
+            suite = _build(layers, extensions, opened, problems, with_app=with_app, replay=replay)
             if not problems.count:
                 opened.pop_all()
                 return suite
@@ -41,7 +46,13 @@ def load_suite(
 
 
 def _build(
-    layers: Layers, extensions: Extensions, with_app: bool, opened: ExitStack, problems: Problems
+    layers: Layers,
+    extensions: Extensions,
+    opened: ExitStack,
+    problems: Problems,
+    *,
+    with_app: bool,
+    replay: bool,
 ) -> Suite:
     """Every step goes on past its problems with what it could read, for the next to be checked."""
     root = layers.root
@@ -56,7 +67,7 @@ def _build(
     if with_app and root.has("app"):
         from pytest_t2sql.suite.app import read_app
 
-        if app := read_app(root.child("app"), cases, limits, problems):
+        if app := read_app(root.child("app"), cases, limits, problems, replay=replay):
             opened.callback(app.close)
 
     schemas = [source.schema for source in sources.values()]

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from pytest_t2sql.core.secrets import SECRET_NAME
 from pytest_t2sql.suite.entries import Entry, Expanded, Map, Seq
 from pytest_t2sql.suite.problems import Problems
 
 DB = "${db}"
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(\w+)(?::-((?:\$\{db\}|[^{}])*))?\})?")
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD)?|PW|_PWD|CREDENTIALS?|AUTH)(_|$)", re.I)
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,200}:(\S{1,500})@")
 
 
@@ -59,7 +59,7 @@ def _value(found: re.Match[str], entry: Entry, problems: Problems) -> str:
             fix += f" For a case's database, write {DB}."
         problems.add_unknown(entry, f"the environment variable {name} is not set. {fix}")
         return found[0]
-    if _SECRET_NAME.search(name):
+    if SECRET_NAME.search(name):
         problems.hide(value)
     return value
 
