@@ -20,6 +20,7 @@ from pytest_t2sql.session.hub import Hub
 from pytest_t2sql.session.options import baseline_path, given_only_python_files, report_paths
 from pytest_t2sql.session.summary import Ending, summarise
 
+_LAST_FAILED = "cache/lastfailed"
 _NO_SUITE = (
     "--t2sql found no suite, so nothing was checked. A suite is a file named *.t2sql.yaml under"
     " the paths that pytest collects; `t2sql init DATABASE` writes one."
@@ -83,18 +84,21 @@ class Gatekeeper:
                 nodeid = self._hub.plans[suite.path].nodeid
                 tests += [(f"{nodeid}::gate::{g.name}", suite.path, g) for g in suite.gates]
         if self._found_no_suite():
-            tests.append(
-                ("t2sql::suites", "", Gate(name="suites", status="failed", message=_NO_SUITE))
-            )
+            gate = Gate(name="suites", status="failed", message=_NO_SUITE)
+            tests.append(("t2sql::gate::suites", "", gate))
         session.testscollected += len(tests) - self._counted_gates
         for test in tests:
             self._report_as_test(*test)
         return result
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self._runs_tests():
             return
         self._result = self._result or self._summarise(interrupted=True)
+        for suite in self._result.suites:
+            if not suite.passed and not suite.failed:
+                self._leave_for_last_failed(suite)
         for path in report_paths(self._config):
             try:
                 write_report(path, self._result)
@@ -156,6 +160,13 @@ class Gatekeeper:
             interrupted=interrupted,
         )
         return summarise(plan, ending, self._hub.baseline)
+
+    def _leave_for_last_failed(self, suite: SuiteResult) -> None:
+        """Only the whole suite can judge a failed gate again, so that is what `--lf` reruns."""
+        if cache := getattr(self._config, "cache", None):
+            nodeid = self._hub.plans[suite.path].nodeid
+            items = {f"{nodeid}::{verdict.id}": True for verdict in suite.verdicts}
+            cache.set(_LAST_FAILED, cache.get(_LAST_FAILED, {}) | items)
 
     def _report_as_test(self, nodeid: str, path: str, gate: Gate) -> None:
         """Gates are not collected items: those could land on any worker, and would break --lf."""
