@@ -5,9 +5,10 @@ from __future__ import annotations
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pytest_t2sql.core.case import Case, Slot
-from pytest_t2sql.core.errors import InvalidCaseError, OutageError
+from pytest_t2sql.core.errors import FileError, InvalidCaseError, OutageError
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.request import Reply
 from pytest_t2sql.core.seeds import shuffled
@@ -18,20 +19,31 @@ from pytest_t2sql.judge.execution import check_gold
 from pytest_t2sql.judge.verdicts import judge, unasked
 from pytest_t2sql.scoring.metrics import Metric
 from pytest_t2sql.suite.suite import Suite
-from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.family import Context, Family
 from pytest_t2sql.variants.items import Item, make_item, pair
 from pytest_t2sql.variants.slots import Original, Paraphrase, slots_of
+
+if TYPE_CHECKING:
+    from pytest_t2sql.variants.generator.texts import Texts
 
 
 class Runner:
     """Safe to use from several threads."""
 
     def __init__(
-        self, suite: Suite, *, metrics: Sequence[Metric] = (), count_joins: bool = False
+        self,
+        suite: Suite,
+        *,
+        metrics: Sequence[Metric] = (),
+        count_joins: bool = False,
+        texts: Texts | None = None,
+        found: Family | None = None,
     ) -> None:
+        """With no `texts`, rules write the variants. `found` replays the lock's discoveries."""
         self.suite = suite
         self.metrics = metrics
-        self.families = {each.name: each for each in (Original(), Paraphrase(), *suite.families)}
+        families = (Original(), Paraphrase(), *suite.families, found)
+        self.families = {each.name: each for each in families if each}
         self.left_out: set[str] = set()
         """The variants that `slots` has dropped, since the app does not read the schema."""
         self.contexts = {
@@ -40,10 +52,12 @@ class Runner:
                 schema=source.schema,
                 cases=[case for case in suite.cases if case.db == db],
                 seed=suite.seed,
+                texts=texts,
             )
             for db, source in suite.sources.items()
         }
         self._count_joins = count_joins or "jqe" in self.families
+        self._embed = texts.model.embed if texts else None
         self._checked_golds: Once[None] = Once()
         self._paired_variants: Once[Variant | Skip] = Once()
 
@@ -74,14 +88,14 @@ class Runner:
         except InvalidCaseError as error:
             place = f"{slot.case.file}:{slot.case.line}" if slot.case.line else slot.case.file
             return unasked(slot, "invalid", str(error), f"Fix the case at {place}.")
-        except OutageError as error:
+        except (FileError, OutageError) as error:
             return unasked(slot, "error", str(error))
         except Exception as error:  # a hook's family is the user's code, and may raise anything
             reason = f"writing {slot.variant} failed: {error!r}"
             return unasked(slot, "error", reason, traceback.format_exc(limit=-3))
 
     def judge(self, item: Item, reply: Reply, repeat: int = 0) -> Verdict:
-        verdict = judge(item, reply, repeat)
+        verdict = judge(item, reply, repeat, self._embed)
         if self._count_joins and verdict.family in ("original", "jqe") and verdict.gold:
             from pytest_t2sql.variants.jqe.graph import join_stats
 

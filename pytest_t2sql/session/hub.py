@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import pytest
+
+from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.request import Reply
 from pytest_t2sql.reports.json_report import Baseline, verdicts_of
 from pytest_t2sql.scoring.baseline import is_comparable
 from pytest_t2sql.scoring.gates import NoBaseline
 from pytest_t2sql.session.board import Board, Posted
 from pytest_t2sql.session.plan import Plan
+from pytest_t2sql.variants.lock import lock_path
+
+if TYPE_CHECKING:
+    from pytest_t2sql.session.generation import Generation
 
 
 class Hub:
@@ -20,12 +27,22 @@ class Hub:
     None of them may block: one that has to wait returns a Future.
     """
 
-    def __init__(self, baseline: Baseline | NoBaseline) -> None:
+    def __init__(self, config: pytest.Config, baseline: Baseline | NoBaseline) -> None:
+        self._config = config
         self.baseline = baseline
         self.plans: dict[str, Plan] = {}
         self.boards: dict[str, Board] = {}
         self.saw_a_suite = False
         self._lock = threading.Lock()
+        self._generation: Once[Generation] = Once()
+
+    @property
+    def generation(self) -> Generation:
+        """Made when first needed: most runs have no generator and no lock."""
+        return self._generation.get(None, self._start_generation)
+
+    def has_lock(self, path: str) -> bool:
+        return lock_path(self._config.rootpath / path).exists()
 
     def found(self) -> None:
         self.saw_a_suite = True
@@ -63,3 +80,10 @@ class Hub:
         for board in list(self.boards.values()):
             for task in board.in_flight(worker):
                 board.post(task, lost)
+
+    def _start_generation(self) -> Generation:
+        from pytest_t2sql.session.generation import Generation
+
+        generation = Generation(self, self._config)
+        self._config.pluginmanager.register(generation, "t2sql-generation")
+        return generation

@@ -10,6 +10,7 @@ from pytest_t2sql.session.gatekeeper import Gatekeeper
 from pytest_t2sql.session.hub import Hub
 from pytest_t2sql.session.link import CHANNEL, Controller, LocalLink, RemoteLink
 from pytest_t2sql.session.options import check_options, load_baseline
+from pytest_t2sql.session.suite_run import LINK
 
 _FAMILIES = ("original", "paraphrase", "tqa", "jqe", "sage", "found", "rbac")
 
@@ -21,11 +22,12 @@ def start(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"t2sql_{family}: an item of the {family} family")
     register = config.pluginmanager.register
     if worker_input := getattr(config, "workerinput", None):
-        link = RemoteLink(worker_input[CHANNEL], worker_input["workerid"])
+        link = config.stash[LINK] = RemoteLink(worker_input[CHANNEL], worker_input["workerid"])
         register(Collection(config, link), "t2sql-collection")
         return
     check_options(config)
-    hub = Hub(load_baseline(config))
-    register(Collection(config, LocalLink(hub)), "t2sql-collection")
+    hub = Hub(config, load_baseline(config))
+    config.stash[LINK] = LocalLink(hub)
+    register(Collection(config, config.stash[LINK]), "t2sql-collection")
     register(Gatekeeper(config, hub), "t2sql-gatekeeper")
     register(Controller(hub), "t2sql-controller")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -13,8 +14,10 @@ from pytest_t2sql.apps.app import App
 from pytest_t2sql.apps.asker import Asker
 from pytest_t2sql.apps.cache import AnswerCache
 from pytest_t2sql.apps.opening import from_callable
-from pytest_t2sql.core.case import Slot
+from pytest_t2sql.core.case import Case, Slot
+from pytest_t2sql.core.errors import FileError
 from pytest_t2sql.core.text import listing
+from pytest_t2sql.core.variant import Variant
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.scoring.gates import judges_of, with_error_gate
@@ -24,6 +27,12 @@ from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.plan import Plan
 from pytest_t2sql.suite.load import load_suite
 from pytest_t2sql.suite.suite import Extensions
+
+if TYPE_CHECKING:
+    from pytest_t2sql.session.generation_link import GenerationLink
+
+LINK = pytest.StashKey[Link]()
+_IDLE = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
 
 
 class SuiteRun:
@@ -35,11 +44,20 @@ class SuiteRun:
         self._nodeid = nodeid
         self._extensions = extensions
         self.suite = load_suite(path, extensions=extensions)
-        self._runner = Runner(
-            self.suite,
-            metrics=list(extensions.metrics.values()),
-            count_joins=bool(config.getoption("t2sql_report")),
-        )
+        self._path = _relative(self.suite.path, config.rootpath)
+        self._link = config.stash[LINK]
+        self._uses_lock = bool(self.suite.generator or self._link.call("has_lock", self._path))
+        try:
+            self._runner = Runner(
+                self.suite,
+                metrics=list(extensions.metrics.values()),
+                count_joins=bool(config.getoption("t2sql_report")),
+                texts=self._generation.texts() if self._uses_lock else None,
+                found=self._generation.found() if self._uses_lock else None,
+            )
+        except FileError:
+            self.suite.close()
+            raise
         cases = self._runner.cases(config.getoption("t2sql_sample"))
         self.slots = {case.id: self._runner.slots(case) for case in cases}
         in_order = (slot.id for slots in self.slots.values() for slot in slots)
@@ -52,6 +70,12 @@ class SuiteRun:
         self.plan = self._make_plan(len(selected))
         self._in_baseline = set(link.call("announce", self.plan.to_dict()))
         self._asking = Asking(self._runner, self.plan, selected, link)
+        if self._uses_lock and self._will_run():
+            self._generation.write_ahead(selected, self._runner.prepare)
+
+    def pin(self, case: Case, variant: Variant, note: str) -> str | None:
+        """Keep a discovery in the lock. Gives its slot, or None if it is there or was rejected."""
+        return self._generation.pin(case, variant, note)
 
     def verdicts(self, slot: Slot, function: Callable[..., Any] | None) -> list[Verdict]:
         """`function` is the value of the `t2sql_app` fixture, where that is the app."""
@@ -75,6 +99,28 @@ class SuiteRun:
         if self._asker:
             self._asker[1].close()
         self.suite.close()
+
+    @cached_property
+    def _generation(self) -> GenerationLink:
+        from pytest_t2sql.session.generation_link import GenerationLink
+
+        config, folder = self._config, self.suite.cache.dir
+        given = (name for name in ("frozen", "replay") if config.getoption(f"t2sql_{name}"))
+        return GenerationLink(
+            self.suite,
+            self._path,
+            cache_dir=_relative(folder, config.rootpath) if folder else None,
+            frozen=next((f"--t2sql-{name}" for name in given), ""),
+            link=self._link,
+        )
+
+    def _will_run(self) -> bool:
+        """No text is paid for where pytest only lists items, or stops at a collection error."""
+        config = self._config
+        session = cast("pytest.Session", config.pluginmanager.get_plugin("session"))
+        if session.testsfailed and not config.getoption("continue_on_collection_errors"):
+            return False
+        return not any(config.getoption(name, False) for name in _IDLE)
 
     def _asker_of(self, function: Callable[..., Any] | None) -> Asker:
         if self._asker and self._asker[0] is function:
@@ -105,7 +151,7 @@ class SuiteRun:
         suite, config = self.suite, self._config
         concurrency = config.getoption("t2sql_concurrency") or suite.concurrency
         concurrency = concurrency or (suite.app.default_concurrency if suite.app else 1)
-        notes = []
+        notes = self._generation.notes() if self._uses_lock else []
         if concurrency > 1 and self.fixture and self.fixture.is_made_per_item:
             concurrency = 1
             notes.append(
@@ -122,7 +168,7 @@ class SuiteRun:
             if role.restricts(source.schema)
         )
         return Plan(
-            path=_relative(suite.path, config.rootpath),
+            path=self._path,
             rerun_path=_relative(suite.path, config.invocation_params.dir),
             nodeid=self._nodeid,
             thresholds=with_error_gate(suite.thresholds),

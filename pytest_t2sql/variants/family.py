@@ -5,13 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.schema import Schema
 from pytest_t2sql.core.variant import Skip, Variant
 from pytest_t2sql.databases.base import Database
+
+if TYPE_CHECKING:
+    from pytest_t2sql.variants.generator.texts import Texts
 
 T = TypeVar("T")
 
@@ -26,6 +29,8 @@ class Context:
     cases: Sequence[Case]
     """Every case of the suite on this database, whatever the run selected."""
     seed: int = 0
+    texts: Texts | None = None
+    """The suite's generator and its lock. None where rules write the variants."""
     _shared: Once[Any] = field(default_factory=Once, init=False, repr=False)
 
     def once(self, key: Hashable, build: Callable[[], T]) -> T:

@@ -31,4 +31,9 @@ class Jqe(Family):
         if isinstance(found, Skip):
             return found
         question = question_for(case.question, found.steps, context)
-        return Variant(change=found.statement, question=question, golds=found.golds)
+        variant = Variant(change=found.statement, question=question, golds=found.golds)
+        if context.texts is None:
+            return variant
+        from pytest_t2sql.variants.jqe.writing import write_by_model
+
+        return write_by_model(case, slot, variant, context.schema, context.texts)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.seeds import chance, shuffled
 from pytest_t2sql.core.variant import Skip, Variant
 from pytest_t2sql.variants.family import Context
-from pytest_t2sql.variants.sage.columns import is_analysed
+from pytest_t2sql.variants.sage.columns import (
+    Place,
+    irrelevant_columns,
+    is_analysed,
+    relevant_columns,
+)
 from pytest_t2sql.variants.sage.options import Scope
 from pytest_t2sql.variants.sage.perturbation import Perturbation, build_variant
 from pytest_t2sql.variants.sage.scopes import perturbations
 
 _COLUMN_COUNTS = (3, 4, 5)
+_UNANALYSED = "the gold cannot be analysed, so the columns that it uses are unknown"
 _NOTHING_APPLIES = {
     "query": "the rules reword English only, and this question does not look English",
     "relevant": "the gold uses no column",
@@ -23,7 +29,7 @@ _NOTHING_APPLIES = {
 
 def write_by_rules(case: Case, scope: Scope, number: int, context: Context) -> Variant | Skip:
     if scope != "query" and not is_analysed(case, context):
-        return Skip("the gold cannot be analysed, so the columns that it uses are unknown")
+        return Skip(_UNANALYSED)
     steps = perturbations(case, scope, context)
     if not steps:
         return Skip(_NOTHING_APPLIES[scope])
@@ -33,6 +39,18 @@ def write_by_rules(case: Case, scope: Scope, number: int, context: Context) -> V
     if chosen in earlier:
         return Skip(f"it would repeat sage-{scope}-{earlier.index(chosen) + 1}")
     return build_variant(case, chosen)
+
+
+def columns_to_describe(
+    case: Case, scope: Scope, turn: int, context: Context
+) -> list[Place] | Skip:
+    """The columns of a schema scope whose texts a model rewrites, sorted."""
+    if not is_analysed(case, context):
+        return Skip(_UNANALYSED)
+    columns = (relevant_columns if scope == "relevant" else irrelevant_columns)(case, context)
+    by_name = {f"{table.key}.{column.name}": (table, column) for table, column in columns}
+    drawn = _draw(by_name, turn, (context.seed, case.id, scope))
+    return [by_name[name] for name in sorted(drawn)] or Skip(_NOTHING_APPLIES[scope])
 
 
 def _for_question(steps: Sequence[Perturbation], turn: int, seed: object) -> set[Perturbation]:
@@ -45,7 +63,11 @@ def _for_question(steps: Sequence[Perturbation], turn: int, seed: object) -> set
 
 
 def _for_schema(steps: Sequence[Perturbation], turn: int, seed: object) -> set[Perturbation]:
-    """Everything about 3 to 5 columns, or about all of them where there are fewer."""
-    count = _COLUMN_COUNTS[int(chance(seed, turn) * len(_COLUMN_COUNTS))]
-    columns = shuffled({step.subject for step in steps}, seed, turn)[:count]
+    columns = _draw({step.subject for step in steps}, turn, seed)
     return {step for step in steps if step.subject in columns}
+
+
+def _draw(columns: Iterable[str], turn: int, seed: object) -> list[str]:
+    """3 to 5 columns, or all of them where there are fewer."""
+    count = _COLUMN_COUNTS[int(chance(seed, turn) * len(_COLUMN_COUNTS))]
+    return shuffled(columns, seed, turn)[:count]

@@ -30,7 +30,11 @@ class Sage(Family):
         return not slot.startswith("sage-query-")
 
     def write(self, case: Case, slot: str, context: Context) -> Variant | Skip:
+        scope, number = self._slots[slot]
+        if context.texts:
+            from pytest_t2sql.variants.sage.writing import write_by_model
+
+            return write_by_model(case, scope, number, context, context.texts)
         from pytest_t2sql.variants.sage.choice import write_by_rules
 
-        scope, number = self._slots[slot]
         return write_by_rules(case, scope, number, context)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_t2sql.core.case import Case
@@ -21,6 +21,7 @@ from pytest_t2sql.variants.tqa.choices import Place
 from pytest_t2sql.variants.tqa.options import Setting
 from pytest_t2sql.variants.tqa.rewording import Glossary, reword
 
+NO_MENTION = "the question mentions no name that was changed"
 _MOST_LISTED = 8
 
 
@@ -40,9 +41,9 @@ def build_variant(
     setting: Setting,
     renames: Renames,
     context: Context,
-    wording: Wording | None = None,
+    word: Callable[[Case, Sequence[Rewritten], Glossary], Wording | Skip] | None = None,
 ) -> Variant | Skip:
-    """The case in one setting. Rules write the `wording` if none is given."""
+    """The case in one setting. Rules reword its texts, unless `word` does."""
     if not renames:
         return Skip("no name in the schema can be made less natural")
     try:
@@ -54,11 +55,12 @@ def build_variant(
         return Skip(f"the gold cannot be rewritten: {error}")
     if setting == "OL":
         return _on_renamed_schema(case, golds, renames, context, None)
-    if wording is None:
-        glossary = context.once(("tqa names", renames), lambda: Glossary(context.schema, renames))
-        wording = reworded(case, golds, glossary)
+    glossary = context.once(("tqa names", renames), lambda: Glossary(context.schema, renames))
+    wording = (word or reworded)(case, golds, glossary)
+    if isinstance(wording, Skip):
+        return wording
     if (wording.question, wording.evidence) == (case.question, case.evidence):
-        return Skip("the question mentions no name that was changed")
+        return Skip(NO_MENTION)
     if setting == "LL":
         return _on_renamed_schema(case, golds, renames, context, wording)
     shown = _shown(wording.places or _places(golds), renames)
@@ -73,12 +75,17 @@ def build_variant(
 
 def reworded(case: Case, golds: Sequence[Rewritten], glossary: Glossary) -> Wording:
     """The question and the evidence as rules reword them."""
-    about = _places(golds) or glossary.named_in(f"{case.question}\n{case.evidence}")
-    about += _parents(golds, glossary.schema)
+    about = subjects(case, golds, glossary)
     values = [value for gold in golds for value in gold.strings]
     question = reword(case.question, glossary, about, values)
     evidence = reword(case.evidence, glossary, about, values)
     return Wording(question.text, evidence.text, question.places + evidence.places)
+
+
+def subjects(case: Case, golds: Sequence[Rewritten], glossary: Glossary) -> list[Place]:
+    """The tables and columns that the case's texts can be taken to mention."""
+    about = _places(golds) or glossary.named_in(f"{case.question}\n{case.evidence}")
+    return about + _parents(golds, glossary.schema)
 
 
 def _on_renamed_schema(

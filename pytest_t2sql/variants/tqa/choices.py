@@ -19,8 +19,10 @@ def chosen_names(schema: Schema, options: TqaOptions) -> Renames:
 
     A choice for a key column carries over to the columns of the same name that keys link it to.
     """
-    chosen = {place: _name(place, schema) for e in options.exempt for place in _places(e, schema)}
-    chosen |= {p: new for entry, new in options.pin.items() for p in _places(entry, schema)}
+    chosen = {
+        place: _name(place, schema) for e in options.exempt for place in places_named(e, schema)
+    }
+    chosen |= {p: new for entry, new in options.pin.items() for p in places_named(entry, schema)}
     links = _links(schema) if chosen else {}
     waiting = list(chosen)
     for place in waiting:
@@ -40,7 +42,7 @@ def problems(options: TqaOptions, schemas: Sequence[Schema]) -> list[str]:
     found = []
     for key, entries in (("pin", options.pin), ("exempt", options.exempt)):
         for entry in entries:
-            if not any(_places(entry, schema) for schema in schemas):
+            if not any(places_named(entry, schema) for schema in schemas):
                 hint = did_you_mean(entry, (name for s in schemas for name in _entries(s)))
                 found.append(f"tqa: `{key}` has {entry!r}, which is no table or column.{hint}")
     for schema in schemas:
@@ -49,9 +51,9 @@ def problems(options: TqaOptions, schemas: Sequence[Schema]) -> list[str]:
 
 
 def _clashes(options: TqaOptions, schema: Schema) -> Iterator[str]:
-    exempt = {p for e in options.exempt if not e.endswith(".*") for p in _places(e, schema)}
+    exempt = {p for e in options.exempt if not e.endswith(".*") for p in places_named(e, schema)}
     for entry in options.pin:
-        if exempt.intersection(_places(entry, schema)):
+        if exempt.intersection(places_named(entry, schema)):
             yield f"tqa: {entry!r} is under both `pin` and `exempt`. Remove one."
     chosen = chosen_names(schema, options)
     for table in schema.tables:
@@ -75,7 +77,7 @@ def _clash(entry: str, old: str, new: str, rivals: list[tuple[str, str, str]]) -
             yield f"tqa: `pin` gives {entry!r} the name {new!r}, which {rival!r} has. Pin another."
 
 
-def _places(entry: str, schema: Schema) -> list[Place]:
+def places_named(entry: str, schema: Schema) -> list[Place]:
     if table := schema.table(entry):
         return [(table.key, "")]
     for dot in (position for position, c in enumerate(entry) if c == "."):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from pytest_t2sql.core.case import Case
@@ -34,5 +36,14 @@ class Tqa(Family):
         from pytest_t2sql.variants.tqa.building import build_variant
         from pytest_t2sql.variants.tqa.naming import renames_for
 
-        renames = context.once((self, "renames"), lambda: renames_for(context.schema, self.options))
-        return build_variant(case, cast(Setting, slot.removeprefix("tqa-")), renames, context)
+        setting, schema = cast(Setting, slot.removeprefix("tqa-")), context.schema
+        if context.texts is None:
+            renames = context.once((self, "renames"), partial(renames_for, schema, self.options))
+            return build_variant(case, setting, renames, context)
+        from pytest_t2sql.variants.tqa.writing import renames_by_model, reworded_by_model
+
+        by_model = partial(renames_by_model, schema, case.db, self.options, context.texts)
+        renames = context.once((self, "renames"), by_model)
+        word = partial(reworded_by_model, texts=context.texts)
+        variant = build_variant(case, setting, renames, context, word)
+        return variant if isinstance(variant, Skip) else replace(variant, written_by="model")

@@ -103,7 +103,7 @@ def test_names_and_wording_can_come_from_elsewhere(shop):
     case = asking("Who ordered?", "SELECT name FROM customers JOIN orders USING (customer_id)")
     renames = Renames(columns={("orders", "customer_id"): "cid"})
     wording = Wording("Who has a cid?", "", written_by="model")
-    variant = build_variant(case, "LL", renames, context_of(shop), wording)
+    variant = build_variant(case, "LL", renames, context_of(shop), lambda *_: wording)
     assert variant.golds[0].endswith("JOIN orders ON customers.customer_id = orders.cid")
     assert (variant.question, variant.written_by) == ("Who has a cid?", "model")
 

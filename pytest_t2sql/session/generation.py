@@ -1,0 +1,175 @@
+"""The hub's part that calls generators and writes locks. Workers may share no folder with it."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_t2sql.core.errors import FatalError, FileError, OutageError, Problem, T2SQLError
+from pytest_t2sql.core.once import Once
+from pytest_t2sql.core.secrets import redact
+from pytest_t2sql.core.settings import Generator
+from pytest_t2sql.core.text import count, printable
+from pytest_t2sql.llm.threads import in_background
+from pytest_t2sql.variants.generator.calls import Calls
+from pytest_t2sql.variants.lock import lock_path
+from pytest_t2sql.variants.lock.entries import Entry
+from pytest_t2sql.variants.lock.file import LockFile
+
+if TYPE_CHECKING:
+    from pytest_t2sql.session.hub import Hub
+
+Outcome = dict[str, Any]
+"""`value`; or `error` with `fatal`; or `problems`. A Link would not keep an error's class."""
+
+PROGRESS_SECONDS = 10
+
+
+class _Desk:
+    """One suite's lock and generator."""
+
+    def __init__(self, file: LockFile, calls: Calls | None) -> None:
+        self.file = file
+        self.at_start = file.lock.to_dict()
+        """Every worker must collect the same items, even one that starts late."""
+        self._calls = calls
+        self.tasks = itertools.count()
+        self.total = self.done = 0
+        self.shown: float | None = None
+        """When progress was last shown."""
+
+    @property
+    def calls(self) -> Calls:
+        assert self._calls is not None, "a suite with no generator has no texts to ask for"
+        return self._calls
+
+    def spent(self) -> str:
+        calls = self._calls
+        if calls is None or not calls.made:
+            return ""
+        return f"{count(calls.made, 'call')} and {count(calls.tokens, 'token')}"
+
+
+class Generation:
+    """A suite is named by its path from pytest's root folder."""
+
+    def __init__(self, hub: Hub, config: pytest.Config) -> None:
+        self._hub = hub
+        self._config = config
+        self._opening: Once[_Desk] = Once()
+        self._desks: dict[str, _Desk] = {}
+
+    def open(self, path: str, settings: dict[str, Any]) -> Future[Outcome]:
+        """Gives the lock. `settings` are the arguments of `_desk`."""
+
+        def lock() -> object:
+            self._desks[path] = self._opening.get(path, lambda: self._desk(path, **settings))
+            return self._desks[path].at_start
+
+        return self._outcome(path, lock)
+
+    def take(self, path: str, total: int, finished_one: bool) -> int | None:
+        """The number of a variant that nobody is writing yet, or None when there is none."""
+        desk = self._desks[path]
+        desk.total, desk.done = total, desk.done + finished_one
+        task = next(desk.tasks)
+        return task if task < total and not self._stopped(path) else None
+
+    def chat(self, path: str, *request: Any) -> Future[Outcome]:
+        def chat() -> object:
+            self._show_progress(path)
+            return self._calls(path).chat(*request)
+
+        return self._outcome(path, chat)
+
+    def embed(self, path: str, texts: list[str]) -> Future[Outcome]:
+        return self._outcome(path, lambda: self._calls(path).embed(texts))
+
+    def keep(self, path: str, case_id: str, slot: str, entry: dict[str, Any]) -> Future[Outcome]:
+        file = self._desks[path].file
+        return self._outcome(
+            path, lambda: file.keep(case_id, slot, Entry.from_dict(entry)).to_dict()
+        )
+
+    def keep_names(self, path: str, group: str, names: Mapping[str, str]) -> Future[Outcome]:
+        return self._outcome(path, lambda: self._desks[path].file.keep_names(group, names))
+
+    def pin(self, path: str, case_id: str, entry: dict[str, Any]) -> Future[Outcome]:
+        file = self._desks[path].file
+        return self._outcome(path, lambda: file.pin(case_id, Entry.from_dict(entry)))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for path, desk in sorted(self._desks.items()):
+            if spent := desk.spent():
+                line = f"t2sql: {path}: the generator took {spent}."
+                if desk.file.lock.to_dict() != desk.at_start:
+                    line += f" Review and commit {desk.file.path.name}."
+                terminalreporter.write_line(printable(line))
+
+    def _desk(
+        self,
+        path: str,
+        generator: dict[str, Any] | None,
+        seconds: float,
+        cache: str | None,
+        frozen: str,
+    ) -> _Desk:
+        suite = Path(os.path.normpath(self._config.rootpath / path))
+        file = LockFile(lock_path(suite))
+        if generator is None:
+            return _Desk(file, None)
+        folder = None if cache is None else self._config.rootpath / cache
+        if folder is None and hasattr(self._config, "cache"):
+            folder = self._config.cache.mkdir("t2sql")
+        try:
+            calls = Calls(
+                Generator(**generator),
+                seconds=seconds,
+                folder=folder and folder / "generator",
+                frozen=frozen,
+            )
+        except T2SQLError as error:
+            raise FileError([Problem(str(suite), None, f"`generator`: {error}")]) from None
+        self._config.add_cleanup(calls.close)
+        return _Desk(file, calls)
+
+    def _calls(self, path: str) -> Calls:
+        if reason := self._stopped(path):
+            raise FatalError(reason)
+        return self._desks[path].calls
+
+    def _stopped(self, path: str) -> str | None:
+        return self._hub.boards[path].stopped
+
+    def _outcome(self, path: str, work: Callable[[], object]) -> Future[Outcome]:
+        def run() -> Outcome:
+            try:
+                return {"value": work()}
+            except FileError as error:
+                return {"problems": [astuple(problem) for problem in error.problems]}
+            except OutageError as error:
+                if fatal := isinstance(error, FatalError):
+                    self._hub.stop(path, redact(str(error)))
+                return {"error": redact(str(error)), "fatal": fatal}
+
+        return in_background(run)
+
+    def _show_progress(self, path: str) -> None:
+        desk, now = self._desks[path], time.monotonic()
+        is_due = desk.shown is None or now - desk.shown >= PROGRESS_SECONDS
+        if desk.done >= desk.total or not is_due or self._config.get_verbosity() < -1:
+            return
+        desk.shown = now
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            ready = f"{desk.done:,} of {count(desk.total, 'variant')} ready"
+            calls = count(desk.calls.made, "call")
+            terminal.write_line(printable(f"t2sql: {path}: generating, {ready} after {calls}"))
+            terminal.flush()

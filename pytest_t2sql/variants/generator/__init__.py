@@ -1,0 +1,1 @@
+"""Variants that a model writes, and that exact checks and a second model call confirm."""

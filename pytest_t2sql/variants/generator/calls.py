@@ -1,0 +1,158 @@
+"""A suite's calls of its generator: each made once, a few at a time, and up to a limit."""
+
+from __future__ import annotations
+
+import json
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytest_t2sql.core.errors import FatalError, OutageError, T2SQLError
+from pytest_t2sql.core.files import read_text, write_atomically
+from pytest_t2sql.core.once import Once
+from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.core.settings import Generator
+from pytest_t2sql.llm.client import Client
+from pytest_t2sql.llm.faults import excerpt
+from pytest_t2sql.variants.generator.shapes import Shape, fits, list_of, read_record
+from pytest_t2sql.variants.lock.entries import storable
+
+_VERSION = 1
+_READINGS = 3
+_UNREADABLE_IN_A_ROW = 5
+_WRITING_TEMPERATURE = 0.7
+_REMINDER = Path(__file__).with_name("prompts") / "reminder.txt"
+_VECTOR = list_of({"type": "number"})
+_LOG = logging.getLogger("pytest_t2sql")
+
+
+class Calls:
+    """Thread-safe. Calls raise OutageError, or FatalError if later ones would too.
+
+    `folder` keeps replies between runs. `frozen` names the option that forbids calls, if any.
+    """
+
+    def __init__(
+        self, settings: Generator, *, seconds: float, folder: Path | None = None, frozen: str = ""
+    ) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._frozen = frozen
+        self._client = Client(settings.base_url, settings.api_key_env, seconds=seconds)
+        self._in_flight = threading.Semaphore(settings.concurrency)
+        self._counting = threading.Lock()
+        self._embedding = threading.Lock()
+        self._replies: Once[dict[str, Any]] = Once()
+        self._vectors: dict[str, list[float]] = {}
+        self._unreadable = 0
+        self.made = 0
+        self.tokens = 0
+
+    def chat(
+        self, prompt: str, shape: Shape, checking: bool, cached: bool, draw: object
+    ) -> dict[str, Any]:
+        """A reply that fits the shape. Equal prompts get one reply, unless their `draw` differs."""
+        model = (checking and self._settings.checker_model) or self._settings.model
+        key = self._key(model, prompt, shape, checking, draw)
+
+        def ask() -> dict[str, Any]:
+            reply: dict[str, Any] | None = self._recall(key, shape) if cached else None
+            if reply is None:
+                reply = self._ask(model, prompt, shape, 0 if checking else _WRITING_TEMPERATURE)
+                if cached:
+                    self._store(key, reply)
+            return reply
+
+        return self._replies.get((key, cached), ask)
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        model = self._settings.embedding_model
+        if model is None:
+            raise FatalError("embeddings need a model. Set `embedding_model` under `generator`.")
+        # One call at a time, so that two threads never pay for the same text.
+        with self._embedding:
+            for text in texts:
+                if text not in self._vectors and (
+                    v := self._recall(self._key(model, text), _VECTOR)
+                ):
+                    self._vectors[text] = v
+            if missing := list(dict.fromkeys(t for t in texts if t not in self._vectors)):
+                with self._calling():
+                    vectors = self._client.embed(model, missing)
+                for text, vector in zip(missing, vectors, strict=True):
+                    self._vectors[text] = vector
+                    self._store(self._key(model, text), vector)
+            return [self._vectors[text] for text in texts]
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _ask(self, model: str, prompt: str, shape: Shape, temperature: float) -> dict[str, Any]:
+        content = prompt
+        for _ in range(_READINGS):
+            with self._calling():
+                messages = [{"role": "user", "content": content}]
+                reply = self._client.chat(
+                    model, messages, {"temperature": temperature}, schema=shape
+                )
+            found = read_record(reply.text, shape)
+            with self._counting:
+                self.tokens += reply.input_tokens + reply.output_tokens
+                if found is not None:
+                    self._unreadable = 0
+                    return dict(storable(found))
+            content = f"{prompt}\n\n{read_text(_REMINDER)}{json.dumps(shape)}"
+        with self._counting:
+            self._unreadable += 1
+            hopeless = self._unreadable >= _UNREADABLE_IN_A_ROW
+        raise (FatalError if hopeless else OutageError)(
+            f"the generator's model {model!r} does not reply with the JSON that it is asked for."
+            f" Try a stronger one. It last said: {excerpt(reply.text)}"
+        )
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        if self._frozen:
+            raise OutageError(
+                f"this needs a call of the generator, which {self._frozen} forbids."
+                " Run once without it, and keep the cache folder."
+            )
+        with self._in_flight:
+            with self._counting:
+                if self.made == self._settings.max_calls:
+                    raise FatalError(
+                        f"the run has made the {self.made:,} calls that generator.max_calls allows."
+                        " What they wrote is kept: run again to go on, or raise the limit."
+                    )
+                self.made += 1
+            try:
+                yield
+            except OutageError as error:
+                kind = FatalError if isinstance(error, FatalError) else OutageError
+                raise kind(f"the generator failed: {error}") from None
+
+    def _key(self, *request: object) -> str:
+        return digest(_VERSION, self._client.endpoint.identity, request)
+
+    def _recall(self, key: str, shape: Shape) -> Any:
+        """None for an entry that is missing or damaged."""
+        if self._folder is None:
+            return None
+        try:
+            entry = json.loads(read_text(self._folder / f"{key}.json"))
+            reply = entry["reply"]
+            return reply if entry["version"] == _VERSION and fits(reply, shape) else None
+        except (T2SQLError, LookupError, RecursionError, TypeError, ValueError):
+            return None
+
+    def _store(self, key: str, reply: object) -> None:
+        if self._folder is None:
+            return
+        try:
+            text = json.dumps({"version": _VERSION, "reply": reply})
+            write_atomically(self._folder / f"{key}.json", text + "\n")
+        except OSError as error:
+            _LOG.warning("Cannot write the cache in %s: %s.", self._folder, error.strerror)

@@ -1,0 +1,141 @@
+"""What a lock holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, with_config
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.secrets import redact
+from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.core.text import printable
+
+VERSION = 1
+FOUND = "found-"
+_NOT_REJECTED = ("false", "no", "off", "null", "~", "0")
+_STRICT = ConfigDict(extra="forbid")
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True, kw_only=True)
+class ColumnText:
+    description: str | None = None
+    value_notes: str | None = None
+    examples: tuple[str, ...] | None = None
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What fills one slot of a case. What is None stays as the case has it."""
+
+    source: str = ""
+    """A digest of what it was made from. An entry without one is never out of date."""
+    model: str = ""
+    rejected: str | None = None
+    """The user's reason for not asking it."""
+    skipped: str = ""
+    """Why the generator gave up."""
+    change: str = ""
+    note: str = ""
+    question: Text | None = None
+    evidence: str | None = None
+    sql: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    renames: Mapping[str, Text] = field(default_factory=dict)
+    """By `table` or `table.column`."""
+    columns: Mapping[str, ColumnText] = field(default_factory=dict)
+    """By `table.column`."""
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.rejected is not None and self.rejected.lower() not in _NOT_REJECTED
+
+    @property
+    def asked(self) -> tuple[object, ...]:
+        return self.question, self.evidence, self.sql, self.renames, self.columns
+
+    def is_from(self, source: str) -> bool:
+        return self.source in ("", source)
+
+    def to_dict(self) -> dict[str, Any]:
+        values: dict[str, Any] = _ENTRY.dump_python(self, exclude_defaults=True)
+        return values
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Entry:
+        return _ENTRY.validate_python(values)
+
+    def storable(self) -> Entry:
+        """As it reads back from a file, and with no secret."""
+        return Entry.from_dict(storable(self.to_dict()))
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    names: Mapping[str, Mapping[str, Text]] = field(default_factory=dict)
+    """For each database and level, TQA's new name for each name of a table or column."""
+    cases: Mapping[str, Mapping[str, Entry]] = field(default_factory=dict)
+    """By the case's id, and then the slot."""
+
+    def entry(self, case_id: str, slot: str, source: str) -> Entry | None:
+        """The entry made from this source, even under an id that the case had before."""
+        own = self.cases.get(case_id, {}).get(slot)
+        return own if own and own.is_from(source) else self._by_source.get((slot, source))
+
+    def found(self, case_id: str) -> dict[str, Entry]:
+        """A case's discoveries in their order, with those that were rejected."""
+        entries = self.cases.get(case_id, {})
+        return {s: entries[s] for s in sorted(entries, key=slot_order) if s.startswith(FOUND)}
+
+    def with_entry(self, case_id: str, slot: str, entry: Entry) -> Lock:
+        entries = {**self.cases.get(case_id, {}), slot: entry}
+        return replace(self, cases={**self.cases, case_id: entries})
+
+    def with_names(self, group: str, names: Mapping[str, str]) -> Lock:
+        """Names that it has already stay."""
+        return replace(self, names={**self.names, group: {**names, **self.names.get(group, {})}})
+
+    def to_dict(self) -> dict[str, Any]:
+        values: dict[str, Any] = _LOCK.dump_python(self, exclude_defaults=True)
+        return values
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Lock:
+        return _LOCK.validate_python(values)
+
+    @cached_property
+    def _by_source(self) -> dict[tuple[str, str], Entry]:
+        by_id = sorted(self.cases.items())
+        return {(slot, each.source): each for _, own in by_id for slot, each in own.items()}
+
+
+_ENTRY = TypeAdapter(Entry)
+_LOCK = TypeAdapter(Lock)
+
+
+def source_of(case: Case, *more: object) -> str:
+    """A digest of a case's content and of whatever else a text is made from. Spacing aside."""
+    texts = [" ".join(text.split()) for text in (case.question, case.evidence, *case.golds)]
+    return digest(case.db, texts, more)[:16]
+
+
+def slot_order(slot: str) -> tuple[str, int]:
+    """Puts `found-10` after `found-9`."""
+    family, _, number = slot.rpartition("-")
+    return (family, int(number)) if number.isdecimal() and len(number) < 10 else (slot, 0)
+
+
+def storable(value: Any) -> Any:
+    """A JSON value whose texts have no secret, no control character and no outer space."""
+    if isinstance(value, dict):
+        return {key: storable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(each) for each in value]
+    return printable(redact(value)).strip() if isinstance(value, str) else value

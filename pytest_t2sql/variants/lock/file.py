@@ -1,0 +1,132 @@
+"""Change a lock on disk, one entry at a time, beside other runs and its user's editor."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import yaml
+
+from pytest_t2sql.core.errors import FatalError, FileError
+from pytest_t2sql.core.files import write_atomically
+from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.variants.lock.entries import FOUND, VERSION, Entry, Lock, slot_order
+from pytest_t2sql.variants.lock.reading import read_lock
+
+_HEADER = """\
+# Written by pytest-t2sql. Commit it, so that every run asks the same questions.
+# Edit any text. Add `rejected: WHY` to an entry to drop it; delete one to have it written anew.
+# Comments are lost when the file is next written: use an entry's `note`.
+"""
+_PROSE = ("question", "evidence", "description", "value_notes")
+_WAIT_SECONDS = 60
+
+
+class LockFile:
+    """Thread-safe. Each change is on disk when it returns, or it raises FatalError."""
+
+    def __init__(self, path: Path) -> None:
+        """Raises FileError if the file is damaged."""
+        self.path = path
+        self._threads = threading.Lock()
+        self._stamp = self._stamp_now()
+        self.lock = read_lock(path)
+        self._rendered: dict[str, tuple[Mapping[str, Entry], str]] = {}
+
+    def keep(self, case_id: str, slot: str, entry: Entry) -> Entry:
+        """Store an entry, unless another run was first. Gives the one that the lock now has."""
+        with self._changing():
+            held = self.lock.cases.get(case_id, {}).get(slot)
+            if held is None or not held.is_from(entry.source):
+                held = entry.storable()
+                self._write(self.lock.with_entry(case_id, slot, held))
+            return held
+
+    def keep_names(self, group: str, names: Mapping[str, str]) -> dict[str, str]:
+        """The same, for TQA's names."""
+        with self._changing():
+            if names.keys() - self.lock.names.get(group, {}).keys():
+                self._write(self.lock.with_names(group, names))
+            return {old: self.lock.names[group][old] for old in names}
+
+    def pin(self, case_id: str, entry: Entry) -> str | None:
+        """Store a discovery under the next number. None if it is there already, or rejected."""
+        entry = entry.storable()
+        with self._changing():
+            found = self.lock.found(case_id)
+            if any(e.is_from(entry.source) and e.asked == entry.asked for e in found.values()):
+                return None
+            slot = f"{FOUND}{max((slot_order(each)[1] for each in found), default=0) + 1}"
+            self._write(self.lock.with_entry(case_id, slot, entry))
+            return slot
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        # Not beside the lock, where it would litter the user's repository.
+        turn = Path(tempfile.gettempdir(), f"t2sql-{digest(str(self.path.resolve()))}.turn")
+        try:
+            with self._threads, FileLock(turn, timeout=_WAIT_SECONDS):
+                if (stamp := self._stamp_now()) != self._stamp:
+                    self.lock, self._stamp = read_lock(self.path), stamp
+                yield
+        except FileError as error:
+            raise FatalError(str(error)) from None
+        except OSError as error:
+            raise FatalError(f"cannot write {self.path}: {error.strerror or error}.") from None
+
+    def _write(self, lock: Lock) -> None:
+        parts = [_HEADER, f"version: {VERSION}\n"]
+        if lock.names:
+            names = {group: dict(sorted(own.items())) for group, own in sorted(lock.names.items())}
+            parts += ["\n", _dump({"names": names})]
+        if lock.cases:
+            parts += ["\ncases:", *(self._case(*each) for each in sorted(lock.cases.items()))]
+        write_atomically(self.path.resolve(), "".join(parts))
+        self.lock, self._stamp = lock, self._stamp_now()
+
+    def _case(self, case_id: str, entries: Mapping[str, Entry]) -> str:
+        """Kept between writes, since dumping every case for each new entry would be quadratic."""
+        if case_id not in self._rendered or self._rendered[case_id][0] is not entries:
+            own = {slot: entries[slot].to_dict() for slot in sorted(entries, key=slot_order)}
+            self._rendered[case_id] = entries, "\n" + indent(_dump({case_id: own}), "  ")
+        return self._rendered[case_id][1]
+
+    def _stamp_now(self) -> object:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _dump(values: Mapping[str, Any]) -> str:
+    tree = yaml.representer.SafeRepresenter(sort_keys=False).represent_data(_unshared(values))
+    _set_styles(tree)
+    return yaml.serialize(tree, Dumper=yaml.SafeDumper, allow_unicode=True, width=math.inf)
+
+
+def _unshared(value: Any) -> Any:
+    """YAML would write an alias for a collection that stands twice."""
+    if isinstance(value, Mapping):
+        return {key: _unshared(each) for key, each in value.items()}
+    return value if isinstance(value, str) else list(value)
+
+
+def _set_styles(node: yaml.Node, key: str = "") -> None:
+    """Prose stands in a block, where an editor may type colons, quotes and # freely."""
+    if isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            _set_styles(value, name.value)
+    elif isinstance(node, yaml.SequenceNode):
+        for value in node.value:
+            _set_styles(value, key)
+    elif isinstance(node, yaml.ScalarNode) and key in (*_PROSE, "sql") and " " in node.value:
+        node.style = "|"
