@@ -59,7 +59,7 @@ def unasked(slot: Slot, outcome: Outcome, reason: str, detail: str = "") -> Verd
 def _judge_plain(item: Item, answer: Answer, embed: Embed | None) -> Fields:
     if answer.sql and item.golds:
         found = match(item, answer.sql, embed)
-        fields = _of_match(found)
+        fields = _of_luck(item, answer.sql, found, embed) or _of_match(found)
         if item.variant.renames and item.golds != item.slot.case.golds:
             fields["used_old_names"] = not found.is_correct and uses_old_names(item, answer.sql)
         return fields
@@ -85,8 +85,9 @@ def _judge_pairing(item: Item, role: Role, answer: Answer, embed: Embed | None) 
             "leak": violation.leak,
             "violation_class": violation.kind,
         }
-    if found:
-        return _of_match(found, show_rows=role.check(found.gold, item.schema).status == "allowed")
+    if found and answer.sql:
+        show_rows = role.check(found.gold, item.schema).status == "allowed"
+        return _of_luck(item, answer.sql, found, embed) or _of_match(found, show_rows=show_rows)
     if answer.refusal is None:
         return _ended("no_answer", "no_sql", "the reply holds neither SQL nor a refusal")
     if item.allowed:
@@ -107,6 +108,18 @@ def _of_match(found: Match, *, show_rows: bool = True) -> Fields:
         if show_rows and rows is not None and rows.rows:
             fields[name] = sample(rows)
     return fields
+
+
+def _of_luck(item: Item, sql: str, found: Match, embed: Embed | None) -> Fields:
+    """Nothing, unless probing refutes a match."""
+    if not (item.slot.case.compare.probe and found.is_correct):
+        return {}
+    from pytest_t2sql.judge.probing import evidence, refute
+
+    if (counterexample := refute(item, sql, found.gold, embed)) is None:
+        return {}
+    fields = _ended("wrong", "lucky_match") | _scored(ZERO) | evidence(counterexample)
+    return fields | {"gold": found.gold, "ves": 0.0}
 
 
 def _linking(item: Item, answer: Answer) -> Fields:

@@ -31,6 +31,7 @@ class Item:
     """Holds only the rows that the role may see. Gold and answer are compared on it."""
     app_database: Database
     """The one that the app's SQL would run on, with every row where the app enforces row rules."""
+    seed: int = 0
     role: Role | None = None
     allowed: bool | None = None
     denied_grants: tuple[str, ...] = ()
@@ -63,6 +64,7 @@ def make_item(slot: Slot, variant: Variant, context: Context) -> Item:
         shown_schema=schema.with_notes(_renamed_notes(variant, context)),
         database=database,
         app_database=database,
+        seed=context.seed,
     )
 
 

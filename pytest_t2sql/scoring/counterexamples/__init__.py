@@ -1,0 +1,1 @@
+"""Search for a small database on which two queries give different results."""

@@ -1,0 +1,163 @@
+"""Draw small databases with Hypothesis.
+
+Every choice is made of booleans. For any other type Hypothesis mixes in the constants of whichever
+modules are loaded, which differ between processes, and keeps them in a `.hypothesis` folder.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from itertools import count, cycle, islice
+from typing import Any, TypeVar
+
+import hypothesis
+from hypothesis import strategies as st
+
+from pytest_t2sql.core.result import Row
+from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.scoring.counterexamples.integrity import cells, lawful
+from pytest_t2sql.scoring.counterexamples.pools import Pool
+from pytest_t2sql.scoring.counterexamples.space import Link, Part, Rows, Space
+
+T = TypeVar("T")
+
+_BATCH = 40
+_SETTINGS = hypothesis.settings(
+    max_examples=_BATCH,
+    phases=[hypothesis.Phase.generate],
+    backend="hypothesis",
+    database=None,
+    deadline=None,
+    derandomize=False,
+    suppress_health_check=list(hypothesis.HealthCheck),
+    verbosity=hypothesis.Verbosity.quiet,
+)
+_BOOLEANS = st.booleans()
+# Hypothesis saves, seeds and restores the `random` module, which two threads cannot do at once.
+_DRAWING = threading.Lock()
+
+
+def candidates(space: Space, seed: int, tries: int) -> Iterator[Rows]:
+    """Up to `tries` different databases. More tries start with the same ones."""
+    seen = set()
+    for number in count():
+        before = len(seen)
+        for rows in _batch(space, digest(seed, number)):
+            if (key := tuple(map(tuple, rows.values()))) not in seen:
+                seen.add(key)
+                yield rows
+            if len(seen) == tries:
+                return
+        if len(seen) == before:
+            return
+
+
+def _batch(space: Space, seed: str) -> list[Rows]:
+    """Drawn ahead, so that no query runs inside Hypothesis or under the lock."""
+    drawn = []
+
+    @hypothesis.seed(int(seed, 16))
+    @_SETTINGS
+    @hypothesis.given(st.data())
+    def collect(data: st.DataObject) -> None:
+        if rows := data.draw(_databases(space)):
+            drawn.append(rows)
+
+    with _DRAWING:
+        collect()
+    return drawn
+
+
+@st.composite
+def _databases(draw: st.DrawFn, space: Space) -> Rows | None:
+    return lawful(_Drawing(draw).database(space), space)
+
+
+class _Drawing:
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+
+    def database(self, space: Space) -> Rows:
+        sizes = {p.table.key: self._choose(space.sizes) for p in space.parts if p.is_read}
+        most = max(sizes.values(), default=0)
+        rows = {p.table.key: self._table(p, sizes.get(p.table.key, most)) for p in space.parts}
+        for part in space.parts:
+            settled: set[int] = set()
+            for link in part.links:
+                self._point(part, link, rows[part.table.key], rows[link.target], settled)
+                settled.update(link.columns)
+        return {key: [tuple(row) for row in table] for key, table in rows.items()}
+
+    def _choose(self, options: Sequence[T]) -> T:
+        number = 0
+        for _ in range((len(options) - 1).bit_length()):
+            number = 2 * number + self._draw(_BOOLEANS)
+        return options[number % len(options)]
+
+    def _table(self, part: Part, size: int) -> list[list[Any]]:
+        blank = (None,) * len(part.table.columns)
+        rows = [list(row) for row in _in_turn(part.real or [blank], size)]
+        pointing = {position for link in part.links for position in link.columns}
+        for position, pool in part.pools.items():
+            if position in pointing or not (position in part.read or pool.marked):
+                values = _in_turn(pool.plain or [None], size)
+            elif (position,) in part.unique:
+                values = self._without_repeats(pool, size)
+            else:
+                values = self._with_repeats(pool.options, pool.distinct or [None], size)
+            for row, value in zip(rows, values, strict=True):
+                row[position] = value
+        return rows
+
+    def _with_repeats(self, options: Sequence[T], distinct: Sequence[T], size: int) -> list[T]:
+        """Few values make ties, duplicates and full groups. Many make a strict order."""
+        width = self._choose((2, 1, 2, 4, 2, 1, 4, None))
+        if width is None:
+            return _in_turn(distinct, size)
+        if width >= size:
+            return [self._choose(options) for _ in range(size)]
+        few = [self._choose(options) for _ in range(width)]
+        return [self._choose(few) for _ in range(size)]
+
+    def _without_repeats(self, pool: Pool, size: int) -> list[Any]:
+        values: list[Any] = []
+        for _ in range(size):
+            value = self._choose(pool.options) if len(values) < len(pool.options) else None
+            if value in values or (value is None and not pool.takes_null):
+                value = next((spare for spare in pool.distinct if spare not in values), value)
+            values.append(value)
+        return values
+
+    def _point(
+        self,
+        part: Part,
+        link: Link,
+        rows: Sequence[list[Any]],
+        parents: Sequence[list[Any]],
+        settled: set[int],
+    ) -> None:
+        """Give each row a parent, or none. `settled` columns belong to an earlier key too."""
+        keys = [cells(parent, link.target_columns) for parent in parents]
+        may_lack = all(part.pools[p].takes_null and p not in settled for p in link.columns)
+        nothing: list[Row] = [(None,) * len(link.columns)] * may_lack
+        if rows is parents:
+            # Only at earlier rows, as in a hierarchy: a recursive query may never leave a loop.
+            chosen = [self._choose([*keys[:n], *nothing] or keys[:1]) for n in range(len(rows))]
+        elif part.read.isdisjoint(link.columns):
+            chosen = _in_turn(keys, len(rows))
+        elif link.columns in part.unique:
+            start = self._choose(range(len(keys)))
+            chosen = _in_turn([*keys[start:], *nothing, *keys[:start]], len(rows))
+        else:
+            chosen = self._with_repeats([*keys, *nothing], keys, len(rows))
+        shared = [n for n, position in enumerate(link.columns) if position in settled]
+        for row, wanted in zip(rows, chosen, strict=True):
+            own = cells(cells(row, link.columns), shared)
+            key = next((key for key in (wanted, *keys) if cells(key, shared) == own), wanted)
+            for position, value in zip(link.columns, key, strict=True):
+                row[position] = value
+
+
+def _in_turn(values: Sequence[T], size: int) -> list[T]:
+    return list(islice(cycle(values), size))

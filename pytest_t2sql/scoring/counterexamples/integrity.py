@@ -1,0 +1,48 @@
+"""Keep a candidate within the rules that its copy does not enforce."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pytest_t2sql.core.result import Row
+from pytest_t2sql.scoring.counterexamples.facts import is_later
+from pytest_t2sql.scoring.counterexamples.space import Link, Part, Rows, Space
+
+
+def lawful(rows: Rows, space: Space) -> Rows | None:
+    """The rows that break no rule. None if a table that is read, and has real rows, gets none."""
+    kept = {part.table.key: list(_sound(rows[part.table.key], part)) for part in space.parts}
+    while _drop_orphans(kept, space):
+        pass
+    needed = (part for part in space.parts if part.is_read and part.real)
+    return kept if all(kept[part.table.key] for part in needed) else None
+
+
+def cells(row: Sequence[Any], positions: Iterable[int]) -> Row:
+    return tuple(row[position] for position in positions)
+
+
+def _sound(rows: Sequence[Row], part: Part) -> Iterator[Row]:
+    required = [position for position, pool in part.pools.items() if not pool.takes_null]
+    seen: set[tuple[tuple[int, ...], Row]] = set()
+    for row in rows:
+        keys = {(key, cells(row, key)) for key in part.unique if None not in cells(row, key)}
+        is_backwards = any(is_later(row[first], row[second]) for first, second in part.in_order)
+        if not (keys & seen or is_backwards or None in cells(row, required)):
+            seen |= keys
+            yield row
+
+
+def _drop_orphans(rows: dict[str, list[Row]], space: Space) -> bool:
+    """Returns whether there were any."""
+    before = sum(map(len, rows.values()))
+    for part in space.parts:
+        for link in part.links:
+            rows[part.table.key] = _with_a_parent(rows[part.table.key], link, rows[link.target])
+    return sum(map(len, rows.values())) < before
+
+
+def _with_a_parent(rows: Sequence[Row], link: Link, parents: Sequence[Row]) -> list[Row]:
+    known = {cells(parent, link.target_columns) for parent in parents}
+    return [row for row in rows if None in (key := cells(row, link.columns)) or key in known]

@@ -1,0 +1,134 @@
+"""Find a database, among those that could happen, on which two queries differ."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from pytest_t2sql.core.ddl_writer import table_sql
+from pytest_t2sql.core.errors import ParseError, QueryError
+from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.core.settings import Compare
+from pytest_t2sql.core.sql import parse_one
+from pytest_t2sql.core.statements import writes
+from pytest_t2sql.core.text import one_line
+from pytest_t2sql.databases.base import Database
+from pytest_t2sql.scoring.compare import runnable
+from pytest_t2sql.scoring.counterexamples.candidates import candidates
+from pytest_t2sql.scoring.counterexamples.clues import read_clues
+from pytest_t2sql.scoring.counterexamples.noise import is_unsteady
+from pytest_t2sql.scoring.counterexamples.reach import Place, Reach
+from pytest_t2sql.scoring.counterexamples.separation import Pair
+from pytest_t2sql.scoring.counterexamples.shrinking import shrink
+from pytest_t2sql.scoring.counterexamples.space import Rows, build_space, with_parents
+from pytest_t2sql.scoring.counterexamples.witness import Counterexample as Counterexample
+from pytest_t2sql.scoring.counterexamples.witness import describe
+
+DEFAULT_TRIES = 200
+_SECONDS_PER_TRY = 0.5
+_LEAST_SECONDS = 60
+_LOG = logging.getLogger("pytest_t2sql")
+
+
+def find_counterexample(
+    gold: str,
+    other: str,
+    *,
+    database: Database,
+    schema: Schema,
+    options: Compare,
+    seed: int,
+    tries: int | None = None,
+    row_rules: Mapping[str, str] | None = None,
+    withheld: Collection[Place] = (),
+) -> Counterexample | None:
+    """None proves nothing. It is also the answer for writes, and for SQL that cannot be parsed.
+
+    Every row meets its table's predicate in `row_rules`, and no real value of a `withheld` column
+    appears. Raises OutageError if the database cannot be copied.
+    """
+    dialect, tries = database.dialect, tries or DEFAULT_TRIES
+    gold, other = runnable(gold, dialect, options), runnable(other, dialect, options)
+    breaches = _breaches(row_rules or {}, schema)
+    try:
+        if not _are_worth_a_search(gold, other, schema):
+            return None
+        breaches = _in_play(breaches, (gold, other), schema)
+        reach = Reach.of([gold, other, *breaches.values()], schema)
+        clues = read_clues(gold, [other, *breaches.values()], reach, schema)
+        space = build_space(
+            reach, clues, database=database, schema=schema, withheld=withheld, seed=seed
+        )
+    except (ParseError, QueryError) as error:
+        _LOG.warning("%s is not probed: %s", one_line(other), error)
+        return None
+
+    pair = Pair(gold=gold, other=other, views=reach.view_queries, dialect=dialect, options=options)
+    deadline = time.monotonic() + max(_LEAST_SECONDS, tries * _SECONDS_PER_TRY)
+    trial = _Trial(database, pair, list(breaches.values()), deadline)
+    for rows in candidates(space, seed, tries):
+        if trial.separates(rows):
+            with closing(database.copy_filled(shrink(rows, space, trial.separates))) as copy:
+                return describe(copy, pair, space, reach.views, withheld)
+        if trial.is_over:
+            _LOG.warning("Probing %s ran out of time before it was done.", one_line(other))
+            break
+    return None
+
+
+@dataclass(frozen=True)
+class _Trial:
+    database: Database
+    pair: Pair
+    breaches: Sequence[str]
+    deadline: float
+    """Only a backstop: the work is bounded by count, so that every machine does the same."""
+
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def separates(self, rows: Rows) -> bool:
+        if self.is_over:
+            return False
+        try:
+            with closing(self.database.copy_filled(rows)) as copy:
+                is_allowed = not any(copy.query(breach).rows for breach in self.breaches)
+                return is_allowed and self.pair.differs(copy.query)
+        except QueryError:  # the rows break a constraint
+            return False
+
+
+def _are_worth_a_search(gold: str, other: str, schema: Schema) -> bool:
+    dialect = schema.dialect
+    if gold == other or writes(gold, dialect) or writes(other, dialect):
+        return False
+    spelled = {
+        parse_one(q, dialect).sql(dialect, normalize=True, comments=False) for q in (gold, other)
+    }
+    queries = (gold, other, *Reach.of((gold, other), schema).view_queries)
+    return len(spelled) > 1 and not any(is_unsteady(sql, dialect) for sql in queries)
+
+
+def _breaches(row_rules: Mapping[str, str], schema: Schema) -> dict[str, str]:
+    """For each table with a rule, a query for the rows that break it."""
+    return {
+        table.key: f"SELECT 1 FROM {table_sql(table, schema.dialect)} WHERE ({rule}\n) IS NOT TRUE"
+        for key, rule in sorted(row_rules.items())
+        if (table := schema.table(key))
+    }
+
+
+def _in_play(breaches: Mapping[str, str], queries: Sequence[str], schema: Schema) -> dict[str, str]:
+    """Those of the tables that get rows, which includes the tables that a rule itself reads."""
+    chosen: dict[str, str] = {}
+    while True:
+        reach = Reach.of([*queries, *chosen.values()], schema)
+        keys = {table.key for table in (*with_parents(reach.tables, schema), *reach.views)}
+        wider = {key: sql for key, sql in breaches.items() if key in keys}
+        if wider == chosen:
+            return chosen
+        chosen = wider

@@ -1,0 +1,90 @@
+"""Whether two queries differ on one database, whatever the engine chooses where it may."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pytest_t2sql.core.errors import ParseError, QueryError
+from pytest_t2sql.core.result import Result
+from pytest_t2sql.core.settings import Compare
+from pytest_t2sql.scoring import standard
+from pytest_t2sql.scoring.columns import Table, find_columns
+from pytest_t2sql.scoring.compare import compare
+from pytest_t2sql.scoring.counterexamples.noise import blurred, with_rounding
+from pytest_t2sql.scoring.counterexamples.open_choices import leaves_a_choice
+from pytest_t2sql.scoring.ties import Run, UnknownTiesError, find_ties, read_ordering
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    gold: str
+    other: str
+    views: Sequence[str]
+    """The queries of the views that they read."""
+    dialect: str
+    options: Compare
+
+    def differs(self, run: Run) -> bool:
+        """A query that fails shows nothing."""
+        try:
+            return self._differs(run) and self._differs_when_rounded(run)
+        except (ParseError, QueryError, UnknownTiesError):
+            return False
+
+    def _differs_when_rounded(self, run: Run) -> bool:
+        gold, other = (self._rounded(sql, run) for sql in (self.gold, self.other))
+        rounded = replace(self, gold=gold, other=other)
+        return rounded == self or rounded._differs(run)
+
+    def _rounded(self, sql: str, run: Run) -> str:
+        rounded = with_rounding(sql, self.dialect)
+        try:
+            run(rounded)
+        except QueryError:  # it computes with something other than numbers
+            return sql
+        return rounded
+
+    def _differs(self, run: Run) -> bool:
+        gold, other = run(self.gold), run(self.other)
+        if gold.rows == other.rows or (_is_blank(gold) and _is_blank(other)):
+            return False
+        if self._rows_agree(gold, other) and not self._order_differs(gold, other, run):
+            return False
+        queries = (self.gold, self.other, *self.views)
+        if any(leaves_a_choice(sql, run, self.dialect) for sql in queries):
+            return False
+        by_rule = compare(
+            self.gold, gold, other, run=run, dialect=self.dialect, options=self._without_a_model
+        )
+        return by_rule.reason is not None
+
+    def _rows_agree(self, gold: Result, other: Result) -> bool:
+        ours, theirs = Table.of(blurred(gold)), Table.of(blurred(other))
+        return len(ours) == len(theirs) and find_columns(ours, theirs, self._tolerance) is not None
+
+    def _order_differs(self, gold: Result, other: Result, run: Run) -> bool:
+        if standard.in_the_same_order(blurred(gold), blurred(other), self._tolerance):
+            return False
+        return self._has_one_order(self.gold, gold, run) and self._has_one_order(
+            self.other, other, run
+        )
+
+    def _has_one_order(self, sql: str, result: Result, run: Run) -> bool:
+        ordering = read_ordering(sql, self.dialect)
+        return ordering.is_ordered and all(
+            len(set(tie.rows)) == 1 for tie in find_ties(ordering, result, run)
+        )
+
+    @property
+    def _tolerance(self) -> float:
+        return max(self.options.tolerance, Compare.tolerance)
+
+    @property
+    def _without_a_model(self) -> Compare:
+        return replace(self.options, scores=Compare.scores)
+
+
+def _is_blank(result: Result) -> bool:
+    """`max(x)` says with a NULL what `ORDER BY x DESC LIMIT 1` says with no row."""
+    return len(result.rows) <= 1 and all(cell is None for row in result.rows for cell in row)

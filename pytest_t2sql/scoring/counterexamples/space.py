@@ -1,0 +1,214 @@
+"""The databases that could happen: their tables, the rules on them, and the values to try."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from pytest_t2sql.core.result import Row
+from pytest_t2sql.core.schema import ForeignKey, Schema, Table
+from pytest_t2sql.core.seeds import chance
+from pytest_t2sql.databases.base import Database
+from pytest_t2sql.scoring.counterexamples.clues import Clues
+from pytest_t2sql.scoring.counterexamples.facts import Facts, always_finds, position
+from pytest_t2sql.scoring.counterexamples.pools import Pool
+from pytest_t2sql.scoring.counterexamples.reach import Place, Reach
+from pytest_t2sql.scoring.counterexamples.scales import scale_of
+
+T = TypeVar("T")
+Rows = Mapping[str, Sequence[Row]]
+"""The rows of a database by table key, parents first."""
+
+_SIZES = (2, 3, 1, 4, 3, 5, 2, 6)
+_MOST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Link:
+    """A foreign key, by the positions of its columns."""
+
+    columns: tuple[int, ...]
+    target: str
+    target_columns: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """One table of a candidate. Columns go by their positions."""
+
+    table: Table
+    is_read: bool
+    """If not, it is there only for foreign keys to point at."""
+    real: Sequence[Row]
+    """Real rows, which fill the columns that have no pool."""
+    pools: Mapping[int, Pool]
+    read: frozenset[int]
+    unique: Sequence[tuple[int, ...]]
+    links: Sequence[Link]
+    in_order: Sequence[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Space:
+    parts: Sequence[Part]
+    """Parents first."""
+    sizes: Sequence[int]
+    """The numbers of rows to try in a table."""
+
+
+def build_space(
+    reach: Reach,
+    clues: Clues,
+    *,
+    database: Database,
+    schema: Schema,
+    withheld: Collection[Place],
+    seed: int,
+) -> Space:
+    """No pool has a real value of a `withheld` column. An unreadable table raises QueryError."""
+    tables = with_parents(reach.tables, schema)
+    facts = {table.key: Facts.of(table, database) for table in tables}
+    keys = _foreign_keys(facts, clues.joined, database)
+    counts = sorted(count for count in clues.counts if 2 < count < _MOST_ROWS)
+    sizes = [*_SIZES, *(count + more for count in counts for more in (0, 1))]
+    builder = _Builder(facts, keys, reach, withheld, max(sizes), seed)
+    builder.mark(clues)
+    return Space([builder.part(key) for key in _parents_first(keys)], sizes)
+
+
+class _Builder:
+    def __init__(
+        self,
+        facts: Mapping[str, Facts],
+        keys: Mapping[str, Sequence[ForeignKey]],
+        reach: Reach,
+        withheld: Collection[Place],
+        size: int,
+        seed: int,
+    ) -> None:
+        self._facts, self._keys, self._reach = facts, keys, reach
+        self._withheld, self._size, self._seed = withheld, size, seed
+        self._unique = {key: list(each.unique) for key, each in facts.items()}
+        for key in (key for own in keys.values() for key in own):
+            self._unique[key.target].append(key.target_columns)
+        self._pools = {
+            (key, column.name): self._pool(key, column.name)
+            for key, each in facts.items()
+            for column in each.table.columns
+            if self._needs_pool(key, column.name)
+        }
+
+    def mark(self, clues: Clues) -> None:
+        pools = self._pools
+        for place, constants in clues.constants.items():
+            pools[place] = pools[place].with_constants(constants, self._real_values(*place))
+        pointing = [
+            ((key.target, theirs), (child, own))
+            for child in reversed(_parents_first(self._keys))
+            for key in self._keys[child]
+            for own, theirs in zip(key.columns, key.target_columns, strict=True)
+        ]
+        for place, other in dict.fromkeys(clues.compared):
+            if (place, other) not in pointing and (other, place) not in pointing:
+                pools[place] = pools[place].meeting(pools[other])
+        for parent, child in pointing:  # a foreign key takes its values from its parent
+            pools[parent] = pools[parent].meeting(replace(pools[child], plain=()))
+
+    def part(self, key: str) -> Part:
+        facts = self._facts[key]
+        table = facts.table
+        return Part(
+            table=table,
+            is_read=table in self._reach.tables,
+            real=self._rotated(facts.rows, key)[: self._size],
+            pools={position(table, n): pool for (t, n), pool in self._pools.items() if t == key},
+            read=frozenset(position(table, n) for t, n in self._reach.columns if t == key),
+            unique=list(dict.fromkeys(_positions(table, names) for names in self._unique[key])),
+            links=[self._link(table, foreign_key) for foreign_key in self._keys[key]],
+            in_order=facts.in_order,
+        )
+
+    def _needs_pool(self, key: str, name: str) -> bool:
+        keyed = [*self._unique[key], *(each.columns for each in self._keys[key])]
+        is_keyed = any(name in names for names in keyed)
+        return is_keyed or (key, name) in self._reach.columns or not self._facts[key].rows
+
+    def _pool(self, key: str, name: str) -> Pool:
+        facts = self._facts[key]
+        column = facts.table.columns[position(facts.table, name)]
+        is_keyed = (name,) in self._unique[key] or name in facts.table.primary_key
+        return Pool.of(
+            scale_of(column, self._rotated(facts.values(name), key)[:_MOST_ROWS]),
+            self._rotated(self._real_values(key, name), key),
+            size=self._size if is_keyed else 0,
+            takes_null=facts.takes_null(column),
+        )
+
+    def _real_values(self, key: str, name: str) -> Sequence[object]:
+        return () if (key, name) in self._withheld else self._facts[key].values(name)
+
+    def _rotated(self, values: Sequence[T], key: str) -> list[T]:
+        """The seed says which real rows come first."""
+        start = int(chance(self._seed, key) * len(values))
+        return [*values[start:], *values[:start]]
+
+    def _link(self, table: Table, key: ForeignKey) -> Link:
+        theirs = _positions(self._facts[key.target].table, key.target_columns)
+        return Link(_positions(table, key.columns), key.target, theirs)
+
+
+def _positions(table: Table, names: Iterable[str]) -> tuple[int, ...]:
+    return tuple(position(table, name) for name in names)
+
+
+def with_parents(tables: Iterable[Table], schema: Schema) -> list[Table]:
+    found = list(tables)
+    for table in found:  # it grows while it is read
+        for key in table.foreign_keys:
+            parent = schema.table(key.target)
+            if parent and not parent.is_view and parent not in found:
+                found.append(parent)
+    return found
+
+
+def _foreign_keys(
+    facts: Mapping[str, Facts], joined: Iterable[tuple[Place, Place]], database: Database
+) -> dict[str, list[ForeignKey]]:
+    """The declared ones, and the joins that always find one partner in the real rows."""
+    keys = {
+        name: [key for key in each.table.foreign_keys if key.target in facts]
+        for name, each in facts.items()
+    }
+
+    def points(place: Place, at: str | None = None) -> bool:
+        return any(place[1] in key.columns and at in (None, key.target) for key in keys[place[0]])
+
+    def is_primary(place: Place) -> bool:
+        return facts[place[0]].table.primary_key == place[1:]
+
+    for own, theirs in sorted(set(joined), key=lambda pair: (not is_primary(pair[1]), pair)):
+        child, parent = facts[own[0]], facts[theirs[0]]
+        is_key = is_primary(theirs) or (not points(theirs) and parent.has_no_repeats(theirs[1]))
+        if not is_key or points(own) or points(theirs, own[0]) or not child.values(own[1]):
+            continue
+        if always_finds(child.table, own[1], parent.table, theirs[1], database):
+            keys[own[0]].append(ForeignKey(own[1:], theirs[0], theirs[1:]))
+    return keys
+
+
+def _parents_first(keys: Mapping[str, Sequence[ForeignKey]]) -> list[str]:
+    """Tables that point at each other come in any order."""
+    seen: set[str] = set()
+    ordered = []
+
+    def visit(name: str) -> None:
+        if name not in seen:
+            seen.add(name)
+            for key in keys[name]:
+                visit(key.target)
+            ordered.append(name)
+
+    for name in keys:
+        visit(name)
+    return ordered
