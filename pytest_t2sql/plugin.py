@@ -33,6 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--t2sql-frozen", action="store_true", help="never call the generator")
     add("--t2sql-replay", action="store_true", help="call neither the generator nor the app")
     add("--t2sql-refresh", action="store_true", help="ignore cached answers")
+    add("--t2sql-no-rows", action="store_true", help="leave row samples out of all output")
 
 
 def pytest_configure(config: pytest.Config) -> None:
