@@ -3,49 +3,75 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from pytest_t2sql.core.errors import FileError, Problem
 from pytest_t2sql.core.files import read_text
-from pytest_t2sql.core.verdict import Outcome, Verdict
+from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports import figures
 from pytest_t2sql.reports.results import RunResult, SuiteResult
+
+if TYPE_CHECKING:
+    from pytest_t2sql.reports.stored import StoredSuite
 
 VERSION = 1
 Baseline = Mapping[str, Sequence[Verdict]]
 """An earlier run's verdicts, by the path of their suite."""
+
+_OPEN_LEVELS = 4
+"""Report, suites, suite, items: so an item is one line, which is fast and good in a diff."""
+_on_one_line = json.JSONEncoder(allow_nan=False).encode
 
 
 def render(run: RunResult) -> str:
     report = {
         "version": VERSION,
         "passed": run.passed,
+        "status": run.status,
         "problems": list(run.problems),
-        "suites": [_suite(suite) for suite in run.suites],
+        "suites": [_suite(suite, run) for suite in run.suites],
     }
-    return json.dumps(report, indent=1, allow_nan=False) + "\n"
+    return "".join(_pieces(report, 0)) + "\n"
 
 
 def read_baseline(path: Path) -> Baseline:
+    return as_baseline(read_suites(path))
+
+
+def read_suites(path: Path) -> list[StoredSuite]:
+    from pytest_t2sql.reports.stored import checked_suites
+
     def broken(message: str, line: int | None = None) -> FileError:
         fix = "Write a new one with --t2sql-report=FILE.json."
         return FileError([Problem(str(path), line, f"{message} {fix}")])
 
     try:
         report = json.loads(read_text(path, max_mb=2048))
-        if report["version"] != VERSION:
-            raise broken(f"this report has format {report['version']!r}; this release reads 1.")
-        return {
-            suite["path"]: [_verdict(item, suite["path"]) for item in suite["items"]]
-            for suite in report["suites"]
-        }
     except json.JSONDecodeError as error:
         raise broken(f"this is not JSON: {error.msg}.", error.lineno) from None
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
-        raise broken("this is not a pytest-t2sql report.") from None
+    except (RecursionError, ValueError):  # nested too deeply, or a number of endless digits
+        report = None
+    if not isinstance(report, dict) or not {"version", "suites"} <= report.keys():
+        raise broken("this is not a pytest-t2sql report.")
+    if report["version"] != VERSION:
+        raise broken(f"this report has format {report['version']!r}; this release reads {VERSION}.")
+    try:
+        return checked_suites(report["suites"])
+    except ValueError as error:
+        raise broken(str(error)) from None
+
+
+def as_baseline(suites: Sequence[StoredSuite]) -> Baseline:
+    return {
+        suite["path"]: [
+            Verdict.from_dict({**item, "id": item["id"].removeprefix(f"{suite['path']}::")})
+            for item in suite["items"]
+        ]
+        for suite in suites
+    }
 
 
 def verdicts_of(baseline: Baseline, path: str) -> Sequence[Verdict]:
@@ -56,11 +82,27 @@ def verdicts_of(baseline: Baseline, path: str) -> Sequence[Verdict]:
     return baseline[alike[0]] if len(alike) == 1 else ()
 
 
-def _suite(suite: SuiteResult) -> dict[str, Any]:
+def _pieces(value: object, level: int) -> Iterator[str]:
+    if level == _OPEN_LEVELS or not value or not isinstance(value, dict | list):
+        yield _on_one_line(value)
+        return
+    if isinstance(value, dict):
+        brackets, entries = "{}", [(f"{_on_one_line(key)}: ", each) for key, each in value.items()]
+    else:
+        brackets, entries = "[]", [("", each) for each in value]
+    for position, (label, each) in enumerate(entries):
+        yield f"{',' if position else brackets[0]}\n{' ' * (level + 1)}{label}"
+        yield from _pieces(each, level + 1)
+    yield f"\n{' ' * level}{brackets[1]}"
+
+
+def _suite(suite: SuiteResult, run: RunResult) -> dict[str, Any]:
     graphs = figures.graphs_before_and_after(suite.verdicts)
     return {
         "path": suite.path,
-        "passed": suite.passed,
+        # Nothing may have failed in a suite that an interrupted run never finished.
+        "passed": suite.passed and (run.passed or bool(suite.measures)),
+        "status": suite.status,
         "sample": suite.sample and asdict(suite.sample),
         "notes": list(suite.notes),
         "metrics": {name: each.value for name, each in suite.measures.items()},
@@ -91,12 +133,5 @@ def _changes(suite: SuiteResult) -> dict[str, Any] | None:
         ]
         for name, pairs in (("broke", changes.broke), ("fixed", changes.fixed))
     }
-    counts = {"added": changes.added, "removed": changes.removed, "changed": changes.changed}
+    counts = {name: getattr(changes, name) for name in ("added", "removed", "changed", "unjudged")}
     return {"compared": len(changes.compared), **counts, **flips}
-
-
-def _verdict(item: dict[str, Any], path: str) -> Verdict:
-    verdict = Verdict.from_dict(item | {"id": item["id"].removeprefix(f"{path}::")})
-    if verdict.outcome not in get_args(Outcome):
-        raise ValueError(verdict.outcome)
-    return verdict

@@ -30,8 +30,7 @@ def worth_reading(suite: SuiteResult, most: int) -> list[Verdict]:
             verdict.variant == "original" or verdict.case in sound,
         )
 
-    troubles = (v for v in suite.verdicts if v.is_miss or v.outcome in ("error", "invalid"))
-    left = list({verdict.id: verdict for verdict in troubles}.values())
+    left = _missed(suite)
     chosen: list[Verdict] = []
     cases: Counter[str] = Counter()
     families: Counter[str] = Counter()
@@ -42,6 +41,10 @@ def worth_reading(suite: SuiteResult, most: int) -> list[Verdict]:
         families[best.family] += 1
         left = [v for v in left if v is not best and not _same_outage(v, best)]
     return chosen
+
+
+def count_missed(suite: SuiteResult) -> int:
+    return len(_missed(suite))
 
 
 def headline(verdict: Verdict) -> str:
@@ -64,6 +67,11 @@ def explain(verdict: Verdict, path: str) -> str:
     return "\n".join(lines)
 
 
+def before_and_after(before: Verdict, after: Verdict, width: int) -> str:
+    texts = {"question": after.question, "before": _said(before), "after": _said(after)}
+    return "\n".join(labelled(label, one_line(text, width)) for label, text in texts.items())
+
+
 def labelled(label: str, text: str) -> str:
     body = textwrap.indent(printable(text).strip("\n"), " " * (_LABEL_WIDTH + 2))
     return f"  {label:<{_LABEL_WIDTH}}{body[_LABEL_WIDTH + 2 :]}"
@@ -82,6 +90,16 @@ def rows_as_text(rows: RowSample | None) -> str:
     )
     unshown = rows["count"] - len(rows["rows"])
     return f"{table}\n... and {count(unshown, 'more row')}" if unshown else table
+
+
+def _missed(suite: SuiteResult) -> list[Verdict]:
+    """One verdict for each item with a miss or an error; among its repeats, a violation."""
+    troubles = [v for v in suite.verdicts if v.is_miss or v.outcome in ("error", "invalid")]
+    return list({v.id: v for v in sorted(troubles, key=lambda v: v.is_violation)}.values())
+
+
+def _said(verdict: Verdict) -> str:
+    return verdict.predicted or verdict.reply or f"({verdict.reason or 'nothing'})"
 
 
 def _fields(verdict: Verdict) -> Iterator[tuple[str, str | None]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_t2sql.core.text import count, listing
+from pytest_t2sql.core.text import count, listing, one_line
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.figures import flipping
 
@@ -14,8 +14,18 @@ _MOST_NAMED = 5
 
 
 def notes_on(verdicts: Sequence[Verdict]) -> list[str]:
-    notes = (note(verdicts) for note in (_authors, _unread_schema, _flips, _roles))
+    notes = (note(verdicts) for note in (_one_reply, _authors, _unread_schema, _flips, _roles))
     return [note for note in notes if note]
+
+
+def _one_reply(verdicts: Sequence[Verdict]) -> str:
+    """The mark of an app that is not filled in yet, or that answers with an error message."""
+    missed = [v for v in verdicts if v.is_miss and not v.predicted]
+    answered = sum(v.is_miss or v.is_right for v in verdicts)
+    replies = {verdict.reply for verdict in missed}
+    if answered < _FEWEST_TO_TELL or len(missed) < answered or len(replies) > 1:
+        return ""
+    return f'The app wrote no SQL. Its reply to every item: "{one_line(replies.pop(), 300)}"'
 
 
 def _authors(verdicts: Sequence[Verdict]) -> str:

@@ -5,11 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.scoring.baseline import Changes
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.scoring.measures import Measure
+
+Standing = Literal["failed", "incomplete", "sample", "passed"]
+"""From the worst to the best. Nothing failed in the middle two, but not all was checked."""
+
+
+def is_unchecked(gate: Gate) -> bool:
+    """It was skipped, or it met its bound and had no baseline for its `max_drop`."""
+    lacks_baseline = "drop" in gate.bound and gate.drop is None
+    return gate.status == "skipped" or (gate.status == "passed" and lacks_baseline)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,14 @@ class SuiteResult:
     def passed(self) -> bool:
         return not self.failed and all(gate.status != "failed" for gate in self.gates)
 
+    @property
+    def status(self) -> Standing:
+        if not self.passed:
+            return "failed"
+        if any(map(is_unchecked, self.gates)):
+            return "incomplete"
+        return "sample" if self.sample else "passed"
+
     def value(self, name: str) -> float | None:
         return self.measures[name].value if name in self.measures else None
 
@@ -59,3 +77,10 @@ class RunResult:
     @property
     def passed(self) -> bool:
         return not self.problems and all(suite.passed for suite in self.suites)
+
+    @property
+    def status(self) -> Standing:
+        if self.problems:
+            return "failed"
+        standings = [suite.status for suite in self.suites]
+        return min(standings, key=get_args(Standing).index) if standings else "incomplete"

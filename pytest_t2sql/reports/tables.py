@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 from pytest_t2sql.core.text import count
 from pytest_t2sql.reports import figures
-from pytest_t2sql.reports.results import SuiteResult
+from pytest_t2sql.reports.results import SuiteResult, is_unchecked
+from pytest_t2sql.reports.shifts import shifts
+from pytest_t2sql.scoring.baseline import Changes
 
 _SCORES = {"ex": "EX", "exp": "EXP", "exr": "EXR", "f1": "F1", "retention": "retention"}
 _ROLE_OUTCOMES = {
@@ -92,11 +94,36 @@ def gates(suite: SuiteResult) -> Table:
         interval = suite.measures[gate.name].interval if gate.name in suite.measures else None
         span = f"{interval[0]:.2f}-{interval[1]:.2f}" if interval and gate.value is not None else ""
         status = gate.status if gate.status == "passed" else gate.status.upper()
+        if gate.status == "passed" and is_unchecked(gate):
+            status += " in part"
         rows.append(
             [gate.name, number(gate.value), span, number(gate.baseline), gate.bound, status]
         )
     headers = ["gate", "value", "95% interval", "baseline", "threshold", "status"]
     return _without_empty_columns(Table(headers, rows))
+
+
+def moved(changes: Changes) -> Table:
+    rows = [
+        [
+            shift.name,
+            number(shift.before),
+            number(shift.after),
+            f"{shift.after - shift.before:+.3f}",
+            "" if shift.p_value is None else f"{shift.p_value:.2g}",
+        ]
+        for shift in shifts(changes)
+    ]
+    return _without_empty_columns(Table(["metric", "before", "after", "change", "p (drop)"], rows))
+
+
+def changes_line(changes: Changes) -> str:
+    unjudged = f", {changes.unjudged:,} with no verdict before" if changes.unjudged else ""
+    return (
+        f"{len(changes.broke):,} broke and {len(changes.fixed):,} fixed, of"
+        f" {len(changes.compared):,} compared; {changes.added:,} added,"
+        f" {changes.removed:,} removed, {changes.changed:,} changed{unjudged}"
+    )
 
 
 def summary_lines(suite: SuiteResult) -> list[str]:
@@ -105,7 +132,6 @@ def summary_lines(suite: SuiteResult) -> list[str]:
         _named(suite, _ACCESS_METRICS),
         _named(suite, _OTHER_METRICS),
         *_joins(suite),
-        _baseline(suite),
         _usage(figures.usage(suite.verdicts)),
     )
     return [line for line in lines if line]
@@ -127,17 +153,6 @@ def _joins(suite: SuiteResult) -> list[str]:
         f"Join graphs, before and after JQE: degree {before.degree:.2f} -> {after.degree:.2f},"
         f" cyclic {before.cyclic:.0%} -> {after.cyclic:.0%}",
     ]
-
-
-def _baseline(suite: SuiteResult) -> str:
-    changes = suite.changes
-    if changes is None:
-        return ""
-    return (
-        f"Against the baseline: {len(changes.broke)} broke and {len(changes.fixed)} fixed, of"
-        f" {len(changes.compared)} compared; {changes.added} added, {changes.removed} removed,"
-        f" {changes.changed} changed"
-    )
 
 
 def _usage(usage: figures.Usage) -> str:

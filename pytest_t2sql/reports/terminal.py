@@ -9,18 +9,20 @@ from typing import Literal, NamedTuple
 
 from tabulate import tabulate
 
-from pytest_t2sql.core.text import count, one_line, printable
+from pytest_t2sql.core.text import count, printable
 from pytest_t2sql.reports import tables
-from pytest_t2sql.reports.misses import explain, labelled, worth_reading
-from pytest_t2sql.reports.results import SuiteResult
-from pytest_t2sql.scoring.baseline import Pair
+from pytest_t2sql.reports.misses import before_and_after, count_missed, explain, worth_reading
+from pytest_t2sql.reports.results import SuiteResult, is_unchecked
+from pytest_t2sql.scoring.baseline import Changes, Pair
 
 Style = Literal["bold", "green", "red", "yellow"]
 _STATUS_STYLES: dict[str, Style] = {"passed": "green", "failed": "red", "skipped": "yellow"}
 _MISSES = 3
 _FLIPS = 10
-_INDENT = "\N{NO-BREAK SPACE}"
-"""tabulate strips plain spaces from a cell."""
+_LONGEST = 400
+_LONGEST_VERBOSE = 20_000
+_INDENT = "\N{BRAILLE PATTERN BLANK}"
+"""Stands in for a space, since tabulate strips every kind of those from a cell."""
 
 
 class Line(NamedTuple):
@@ -36,17 +38,20 @@ def title(suite: SuiteResult) -> str:
 def summary(suite: SuiteResult, *, width: int, verbose: bool = False) -> Iterator[Line]:
     for table in (tables.families(suite), tables.roles(suite)):
         if table.rows:
-            yield from map(Line, _laid_out(table))
+            yield from map(Line, laid_out(table))
             yield Line()
     for text in (*tables.summary_lines(suite), *suite.notes, *_skips(suite, verbose)):
         yield Line(_wrapped(text, width))
     yield Line()
     yield from _gates(suite, width)
-    yield from _flips(suite, verbose)
+    if suite.changes:
+        yield Line()
+        yield Line(_wrapped(f"Against the baseline: {tables.changes_line(suite.changes)}", width))
+        yield from flips(suite.changes, verbose=verbose)
     yield from _misses(suite, verbose)
 
 
-def _laid_out(table: tables.Table, words: int = 0) -> list[str]:
+def laid_out(table: tables.Table, words: int = 0) -> list[str]:
     """The first column and the last `words` columns are text; the others are numbers."""
     rows = [[printable(row[0]).replace("  ", _INDENT * 2), *row[1:]] for row in table.rows]
     aligns = ["left", *["right"] * (len(table.headers) - 1 - words), *["left"] * words]
@@ -73,10 +78,10 @@ def _skips(suite: SuiteResult, verbose: bool) -> list[str]:
 
 
 def _gates(suite: SuiteResult, width: int) -> Iterator[Line]:
-    lines = _laid_out(tables.gates(suite), words=2)
+    lines = laid_out(tables.gates(suite), words=2)
     yield from map(Line, lines[:2])
     for gate, line in zip(suite.gates, lines[2:], strict=True):
-        yield Line(line, _STATUS_STYLES[gate.status])
+        yield Line(line, "yellow" if is_unchecked(gate) else _STATUS_STYLES[gate.status])
     names: dict[tuple[str, bool], list[str]] = {}
     for gate in suite.gates:
         if gate.message:
@@ -86,29 +91,27 @@ def _gates(suite: SuiteResult, width: int) -> Iterator[Line]:
         yield Line(_wrapped(f"{subject}: {message}", width), "red" if failed else "yellow")
 
 
-def _flips(suite: SuiteResult, verbose: bool) -> Iterator[Line]:
-    if suite.changes is None:
-        return
-    flips: tuple[tuple[str, Style, list[Pair]], ...] = (
-        ("Broke", "red", suite.changes.broke),
-        ("Fixed", "green", suite.changes.fixed),
+def flips(changes: Changes, *, verbose: bool) -> Iterator[Line]:
+    """What broke and what was fixed, with the SQL before and after."""
+    kinds: tuple[tuple[str, Style, list[Pair]], ...] = (
+        ("Broke", "red", changes.broke),
+        ("Fixed", "green", changes.fixed),
     )
-    for heading, style, pairs in flips:
+    for heading, style, pairs in kinds:
         if pairs:
             yield Line()
             yield Line(f"{heading} since the baseline:", "bold")
         shown = pairs if verbose else pairs[:_FLIPS]
         for before, after in shown:
             yield Line(printable(f"{after.id}: {before.outcome} -> {after.outcome}"), style)
-            for label, verdict in (("before", before), ("after", after)):
-                yield Line(labelled(label, one_line(verdict.predicted or verdict.reply, 300)))
+            yield Line(before_and_after(before, after, _LONGEST_VERBOSE if verbose else _LONGEST))
         if len(shown) < len(pairs):
-            yield Line(f"... and {len(pairs) - len(shown)} more; -v lists them all")
+            yield Line(f"... and {len(pairs) - len(shown):,} more; -v lists them all")
 
 
 def _misses(suite: SuiteResult, verbose: bool) -> Iterator[Line]:
     chosen = worth_reading(suite, _MISSES * 5 if verbose else _MISSES)
-    total = len({v.id for v in suite.verdicts if v.is_miss or v.outcome in ("error", "invalid")})
+    total = count_missed(suite)
     if total == len(chosen) and all(verdict.id in suite.failed for verdict in chosen):
         return  # pytest has just printed each of them
     yield Line()

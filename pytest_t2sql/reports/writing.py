@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_t2sql.core.files import write_atomically
 from pytest_t2sql.reports.results import RunResult
 
-FORMATS = {".json": "json_report"}
+FORMATS = {".json": "json_report", ".md": "markdown", ".html": "html_report"}
 """Each suffix's module, which has `render(run) -> str`."""
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 from pytest_t2sql.scoring.metrics import Tally
 
 _Z_95 = 1.959964
 _POWER = 0.8
-_MOST_EXACT_STEPS = 300_000
+_STEPS = 2520
+"""In the largest move of a case. Every number up to 10 divides it."""
+_MOST_EXACT_WORK = 2_000_000
 
 
 def total(tallies: Sequence[Tally]) -> Tally:
@@ -50,20 +51,20 @@ def p_value(worsenings: Sequence[float]) -> float:
     moved = [each for each in worsenings if abs(each) > 1e-15]
     if not moved:
         return 1.0
-    scale = max(map(abs, moved))
-    moved = [each / scale for each in moved]
-    observed = math.fsum(moved)
-    chances = {0.0: 1.0}
-    steps = 0
-    for each in moved:
-        if (steps := steps + len(chances)) > _MOST_EXACT_STEPS:
-            return math.erfc(observed / math.sqrt(2 * math.fsum(x * x for x in moved))) / 2
-        following: dict[float, float] = defaultdict(float)
-        for so_far, chance in chances.items():
-            following[round(so_far + each, 9)] += chance / 2
-            following[round(so_far - each, 9)] += chance / 2
-        chances = following
-    return min(1.0, math.fsum(c for sum_, c in chances.items() if sum_ >= observed - 1e-6))
+    # Whole steps make equal sums equal. The test stays valid, since both signs are rounded alike.
+    scale = _STEPS / max(map(abs, moved))
+    steps = [whole for each in moved if (whole := round(each * scale))]
+    unit = math.gcd(*steps)
+    sizes = sorted(abs(each) // unit for each in steps)
+    worsened = sum(each for each in steps if each > 0) // unit
+    if len(sizes) * sum(sizes) > _MOST_EXACT_WORK:
+        excess = 2 * worsened - sum(sizes) - 1
+        return math.erfc(excess / math.sqrt(2 * sum(size**2 for size in sizes))) / 2
+    chances = [1.0]  # of each total of the cases that got worse
+    for size in sizes:
+        gap = [0.0] * size
+        chances = [(a + b) / 2 for a, b in zip(chances + gap, gap + chances, strict=True)]
+    return min(1.0, math.fsum(chances[worsened:]))
 
 
 def smallest_visible_drop(worsenings: Sequence[float], confidence: float) -> float:

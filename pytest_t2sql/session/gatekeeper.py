@@ -14,6 +14,7 @@ from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.text import count, printable
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.results import RunResult, SuiteResult
+from pytest_t2sql.reports.rows import without_rows
 from pytest_t2sql.reports.writing import write_report
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.session.hub import Hub
@@ -72,7 +73,10 @@ class Gatekeeper:
             self._failed.add(report.nodeid)
         if message := vars(report).pop("t2sql", None):
             path, position, verdicts = json.loads(message)
-            self._verdicts[path].setdefault(position, [Verdict.from_dict(v) for v in verdicts])
+            verdicts = [Verdict.from_dict(verdict) for verdict in verdicts]
+            if self._config.getoption("t2sql_no_rows"):
+                verdicts = [without_rows(verdict) for verdict in verdicts]
+            self._verdicts[path].setdefault(position, verdicts)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -1,0 +1,100 @@
+"""The figures behind the HTML report's charts."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pytest_t2sql.reports import figures
+from pytest_t2sql.reports.results import SuiteResult
+from pytest_t2sql.scoring.gates import Gate
+
+_TQA_SETTINGS = {
+    "original": "as written",
+    "tqa-LO": "less natural question",
+    "tqa-OL": "less natural schema",
+    "tqa-LL": "both",
+}
+_GRID = 20
+"""Points are gathered on a grid of this many steps a side, however many items there are."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    items: int
+    interval: tuple[float, float] | None = None
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Point:
+    exp: float
+    exr: float
+    items: int
+    correct: bool
+    radius: float
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A gate on a scale from 0 to 1."""
+
+    value: float
+    interval: tuple[float, float] | None
+    bounds: list[float]
+    baseline: float | None
+
+
+def by_family(suite: SuiteResult) -> list[Bar]:
+    return _bars(suite, {v.family: "" for v in suite.verdicts if v.role is None})
+
+
+def by_tqa_setting(suite: SuiteResult) -> list[Bar]:
+    return _bars(suite, _TQA_SETTINGS) if "tqa.ex" in suite.measures else []
+
+
+def by_joins(suite: SuiteResult) -> list[Bar]:
+    groups = figures.accuracy_by_joins(suite.verdicts) if suite.measures else []
+    return [Bar(f"{g.joins} join{'' if g.joins == 1 else 's'}", g.ex, g.items) for g in groups]
+
+
+def exp_against_exr(suite: SuiteResult) -> list[Point]:
+    """The largest first, so that none hides a smaller one."""
+    spots = Counter(
+        (round(v.exp * _GRID), round(v.exr * _GRID), v.is_right)
+        for v in suite.verdicts
+        if suite.measures and v.role is None and v.exp is not None and v.exr is not None
+    )
+    most = max(spots.values(), default=1)
+    return [
+        Point(exp / _GRID, exr / _GRID, items, correct, 3 + 11 * math.sqrt(items / most))
+        for (exp, exr, correct), items in spots.most_common()
+    ]
+
+
+def gauge(gate: Gate, suite: SuiteResult) -> Gauge | None:
+    """None for a gate with no value, or whose metric is not a share."""
+    measure = suite.measures.get(gate.name)
+    if gate.value is None or measure is None or measure.interval is None:
+        return None
+    parts = (part.split() for part in gate.bound.split(", "))
+    bounds = [float(words[1]) for words in parts if words[0] in (">=", "<=")]
+    return Gauge(gate.value, measure.interval, bounds, gate.baseline)
+
+
+def _bars(suite: SuiteResult, hints: Mapping[str, str]) -> list[Bar]:
+    asked = Counter(
+        name
+        for v in suite.verdicts
+        if v.role is None and v.outcome not in ("skipped", "invalid")
+        for name in {v.family, v.variant}
+    )
+    return [
+        Bar(name, measure.value, asked[name], measure.interval, hint)
+        for name, hint in hints.items()
+        if (measure := suite.measures.get(f"{name}.ex"))
+    ]
