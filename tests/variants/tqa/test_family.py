@@ -80,7 +80,11 @@ def test_a_case_to_refuse_has_variants(shop):
         ("tqa-OL", ["SELECT FROM WHERE"], "cannot be rewritten"),
         ("tqa-OL", ["SELECT nope FROM orders"], "the gold fails"),
         ("tqa-OL", ["SELECT 1 FROM orders", "SELECT random() FROM orders"], "other rows"),
-        ("tqa-OL", ["UPDATE orders SET note = random()"], "other rows"),
+        (
+            "tqa-OL",
+            ["UPDATE orders SET note = (SELECT min(name) FROM sqlite_master)"],
+            "other rows",
+        ),
     ],
 )
 def test_no_variant_rather_than_a_bad_one(shop, slot, golds, reason):

@@ -1,0 +1,94 @@
+"""Draft roles for a suite, as YAML to review, and screen the roles that it has."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import yaml
+
+from pytest_t2sql.access.drafting import draft_roles, screen
+from pytest_t2sql.access.role import Role
+from pytest_t2sql.cli.suites import open_suite
+from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.core.settings import Generator
+from pytest_t2sql.core.text import one_line, printable
+from pytest_t2sql.suite.names import united
+from pytest_t2sql.suite.suite import Suite
+from pytest_t2sql.variants.generator.calls import Calls
+from pytest_t2sql.variants.generator.model import Model
+from pytest_t2sql.variants.generator.roles import domain_roles
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("suite", type=Path, metavar="SUITE", help="a *.t2sql.yaml file")
+    parser.add_argument(
+        "--seeded", action="store_true", help="call no model, even if the suite has a generator"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_suite(arguments.suite) as suite:
+        for remark in _on_its_own_roles(suite):
+            print(printable(remark), file=sys.stderr)
+        schema = united([source.schema for source in suite.sources.values()])
+        golds = [case.golds[0] for case in suite.cases if case.golds]
+        if not golds:
+            raise T2SQLError("roles are screened against gold SQL. Add a case that has `sql`.")
+        if suite.generator and not arguments.seeded:
+            roles = _by_model(suite.generator, suite.limits.app_seconds, schema, golds)
+            origin = f"by {suite.generator.model}"
+        else:
+            roles, origin = draft_roles(schema, golds, suite.seed), f"with seed {suite.seed}"
+    screening = screen(list(roles.values()), golds, schema)
+    comments = [
+        f"Roles drafted {origin}. Review them, then copy them into {suite.path.name}.",
+        f"They deny {screening.denied_share:.0%} of the pairings. Coverage spread:"
+        f" {screening.coverage_spread:.2f}. Largest overlap: {screening.overlap:.0%}.",
+        *(f"No draw passed screening. {problem}" for problem in screening.problems),
+    ]
+    print(*(f"# {printable(one_line(each, 500))}" for each in comments), sep="\n")
+    print(_as_yaml(roles), end="")
+    return 0
+
+
+def _on_its_own_roles(suite: Suite) -> Iterator[str]:
+    for db, source in suite.sources.items():
+        golds = [case.golds[0] for case in suite.cases if case.db == db and case.golds]
+        if source.roles and golds:
+            screening = screen(list(source.roles.values()), golds, source.schema)
+            passed = f"They pass screening, and deny {screening.denied_share:.0%} of the pairings."
+            for remark in screening.problems or [passed]:
+                yield f"The suite's own roles{f' on {db}' if db else ''}: {remark}"
+
+
+def _by_model(
+    settings: Generator, seconds: float, schema: Schema, golds: Sequence[str]
+) -> Mapping[str, Role]:
+    with closing(Calls(settings, seconds=seconds)) as calls:
+        roles = domain_roles(schema, golds, Model(settings, calls))
+    if not roles:
+        raise T2SQLError(f"{settings.model} drafted no usable role. Try another, or --seeded.")
+    return roles
+
+
+def _as_yaml(roles: Mapping[str, Role]) -> str:
+    written = {
+        name: ({"description": role.description} if role.description else {})
+        | {"select": {key: "*" if own == "*" else list(own) for key, own in role.select.items()}}
+        for name, role in roles.items()
+    }
+    # Escaped where the terminal's encoding might damage a name.
+    unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    return yaml.safe_dump(
+        {"roles": written},
+        sort_keys=False,
+        default_flow_style=None,
+        allow_unicode=unicode,
+        width=math.inf,
+    )
