@@ -59,6 +59,23 @@ class Generator:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Explore:
+    hypotheses: int = 3
+    """For each case. Rules stop at this many discoveries in a case."""
+    rounds: int = 3
+    neighbours: int = 5
+    """How many entries of the Codex guide the generator."""
+    merge_threshold: float = 0.95
+    """The cosine from which two entries of the Codex are merged."""
+    confirmations: int = 2
+    """How many more times a failure must happen before it counts."""
+    calls: int = 1000
+    """The most calls, of the app and the generator together, that exploring makes in one run."""
+    codex: Path | None = None
+    """None stands for a file beside the suite."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cache:
     dir: Path | None = None
     """None stands for pytest's cache folder."""

@@ -20,6 +20,7 @@ _ABOUT = {
     "foreign_keys": "Links that the database does not declare: table.column to table.column.",
     "pairing": "How cases are paired with roles.",
     "generator": "The model that writes variants. Without it, rules write them.",
+    "explore": "How --t2sql-explore searches for new failures.",
     "compare": "When an answer counts as correct, and how it is scored.",
     "concurrency": "App calls in flight in each process.",
     "limits": "Bounds on each query and each call.",

@@ -7,7 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_t2sql.core.settings import Cache, Compare, Generator, Limits, Pairing
+from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.core.settings import Cache, Compare, Explore, Generator, Limits, Pairing
 from pytest_t2sql.suite.cases import Cases, read_cases
 from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.families import BUILT_IN, read_families
@@ -86,13 +87,15 @@ def _build(
         cases=cases.selected,
         sources=sources,
         app=app,
+        app_digest=digest(repr(root.child("app").value)),
         families=families,
         listed=names if root.has("variants") else frozenset(),
         pairing=Pairing(**settings.get("pairing", {})),
         generator=Generator(**settings["generator"]) if "generator" in settings else None,
         thresholds=read_thresholds(root.child("thresholds"), extensions.metrics, slices, problems),
         limits=limits,
-        cache=_cache(root.child("cache"), settings.get("cache", {})),
+        cache=Cache(**_with_path(root.child("cache"), settings.get("cache", {}), "dir")),
+        explore=Explore(**_with_path(root.child("explore"), settings.get("explore", {}), "codex")),
         **{key: settings[key] for key in ("concurrency", "repeat", "seed") if key in settings},
     )
 
@@ -137,7 +140,6 @@ def _check_embeddings(root: Entry, cases: Cases, problems: Problems) -> None:
         problems.add(root.child("compare").child("scores").child("columns"), message)
 
 
-def _cache(section: Entry, keys: dict[str, Any]) -> Cache:
-    if keys.get("dir"):
-        keys = keys | {"dir": section.child("dir").folder / keys["dir"]}
-    return Cache(**keys)
+def _with_path(section: Entry, keys: dict[str, Any], key: str) -> dict[str, Any]:
+    """The path under this key starts at the folder of the file that has it."""
+    return keys | {key: section.child(key).folder / keys[key]} if keys.get(key) else keys

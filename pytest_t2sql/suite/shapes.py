@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Required, Union, get_args, get_origi
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, with_config
 from typing_extensions import TypedDict
 
-from pytest_t2sql.core.settings import Cache, Compare, Generator, Limits, Pairing
+from pytest_t2sql.core.settings import Cache, Compare, Explore, Generator, Limits, Pairing
 from pytest_t2sql.suite.readers.yaml_text import typed
 
 VERSION = 1
@@ -25,6 +25,13 @@ _RANGES = {
         "result_mb": Field(gt=0, le=10**6),
     },
     Compare: {"tolerance": Field(ge=0, lt=1)},
+    Explore: {
+        "hypotheses": Field(ge=1, le=20),
+        "rounds": Field(ge=1, le=100),
+        "merge_threshold": Field(gt=0, le=1),
+        "confirmations": Field(ge=1, le=100),
+        "calls": Field(ge=1),
+    },
     Generator: {"concurrency": Field(ge=1, le=1000)},
     Pairing: {"per_case": Field(ge=1)},
 }
@@ -165,6 +172,7 @@ PLAIN_KEYS: Mapping[str, Any] = {
     "foreign_keys": dict[str, Texts],
     "pairing": shape_of(Pairing),
     "generator": shape_of(Generator),
+    "explore": shape_of(Explore),
     "compare": shape_of(Compare),
     "concurrency": Annotated[int, Field(ge=1, le=1000)],
     "limits": shape_of(Limits),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_t2sql.core.settings import Cache, Generator, Limits, Pairing, Threshold
+from pytest_t2sql.core.settings import Cache, Explore, Generator, Limits, Pairing, Threshold
 
 if TYPE_CHECKING:
     from pytest_t2sql.access.role import Role
@@ -48,6 +48,8 @@ class Suite:
     """By a case's `db`, which is empty where it has none."""
     app: App | None = None
     """None stands for the `t2sql_app` fixture."""
+    app_digest: str = ""
+    """Changes with anything under `app`."""
     families: tuple[Family, ...] = ()
     listed: frozenset[str] = frozenset()
     """The families that the file names itself. Each of them has to yield something."""
@@ -58,6 +60,7 @@ class Suite:
     """None leaves it to the app."""
     limits: Limits = field(default_factory=Limits)
     cache: Cache = field(default_factory=Cache)
+    explore: Explore = field(default_factory=Explore)
     repeat: int = 1
     seed: int = 0
 
