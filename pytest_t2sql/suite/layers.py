@@ -14,7 +14,7 @@ from pytest_t2sql.suite.validation import read, unknown
 from pytest_t2sql.suite.variables import expanded
 
 MAX_FILES = 30
-_MERGED = {"cache", "compare", "foreign_keys", "generator", "limits", "pairing", "roles"}
+_MERGED = {"cache", "compare", "explore", "foreign_keys", "generator", "limits", "pairing", "roles"}
 _MERGED |= {"thresholds", "scores"}
 """Mappings that a file changes key by key. It replaces any other value whole."""
 
