@@ -33,6 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--t2sql-frozen", action="store_true", help="never call the generator")
     add("--t2sql-replay", action="store_true", help="call neither the generator nor the app")
     add("--t2sql-refresh", action="store_true", help="ignore cached answers")
+    add("--t2sql-explore", action="store_true", help="search for new failures, and pin them")
     add("--t2sql-no-rows", action="store_true", help="leave row samples out of all output")
 
 
@@ -42,6 +43,10 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_t2sql.session.start import start
 
         start(config)
+        if config.getoption("t2sql_explore"):
+            from pytest_t2sql.session.exploring import start_exploring
+
+            start_exploring(config)
     elif given := [name for name, value in vars(config.option).items() if _is_ours(name, value)]:
         # Running on without the suites would be a green run that checked nothing.
         raise pytest.UsageError(f"--{given[0].replace('_', '-')} needs --t2sql as well.")

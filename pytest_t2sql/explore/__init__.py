@@ -1,0 +1,1 @@
+"""Search an app for new failures, and a suite for its weak spots."""

@@ -1,0 +1,136 @@
+"""The changes that rules can make to a case, and the variant that any set of them gives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from pytest_t2sql.access.needs import needs
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.renames import NO_RENAMES, Renames
+from pytest_t2sql.core.variant import Skip, Variant
+from pytest_t2sql.explore.copies import borrowed
+from pytest_t2sql.explore.edits import edits_between
+from pytest_t2sql.explore.shrinking import Change, cause
+from pytest_t2sql.suite.suite import Suite
+from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.sage import perturbation
+from pytest_t2sql.variants.sage.options import Scope
+from pytest_t2sql.variants.sage.perturbation import Draft, Perturbation
+from pytest_t2sql.variants.sage.scopes import perturbations
+from pytest_t2sql.variants.tqa import building
+from pytest_t2sql.variants.tqa.family import Tqa
+from pytest_t2sql.variants.tqa.naming import renames_for
+
+MENTIONS, NAMES = "tqa-LO", "tqa-OL"
+SCOPES: tuple[str, ...] = (*get_args(Scope), MENTIONS, NAMES)
+MIXED = "mixed"
+"""The scope of an attempt that may draw on all of them."""
+AT_ONCE = {"opening": 1, "context": 2}
+"""How many changes of these kinds a question can take and still read like one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Change):
+    scope: str
+    kind: str
+    step: Perturbation | None = None
+    renames: Renames = NO_RENAMES
+    """A single name."""
+
+
+def sage_scopes(suite: Suite, case: Case) -> list[Scope]:
+    """The scopes that the suite's `sage` options allow, and that its app can see."""
+    sage = next((family for family in suite.families if family.name == "sage"), None)
+    return [
+        scope
+        for scope in get_args(Scope)
+        if sage is None or f"sage-{scope}-1" in sage.slots(case)
+        if scope == "query" or _reads_schema(suite)
+        if scope != "relevant" or case.golds
+    ]
+
+
+def rules_for(suite: Suite, case: Case, context: Context) -> list[Rule]:
+    """In the order of SCOPES."""
+    steps = [
+        _of_step(case, scope, step)
+        for scope in sage_scopes(suite, case)
+        for step in perturbations(case, scope, context)
+    ]
+    return [*steps, *_renamings(suite, case, context)]
+
+
+def compose(case: Case, rules: Sequence[Rule], context: Context) -> Variant | Skip:
+    """A variant with renames has been checked, on a copy that is gone again."""
+    unchanged = Variant(change="")
+    variant = perturbation.build_variant(case, [rule.step for rule in rules if rule.step])
+    variant = replace(variant, change="") if isinstance(variant, Variant) else unchanged
+    mentions, names = _renames(rules, MENTIONS), _renames(rules, NAMES)
+    with borrowed(context) as own:
+        reworded = replace(case, question=variant.question or case.question)
+        if isinstance(worded := building.build_variant(reworded, "LO", mentions, own), Variant):
+            variant = replace(variant, question=worded.question, evidence=worded.evidence)
+        if names:
+            renamed = building.build_variant(case, "OL", names, own)
+            if isinstance(renamed, Skip):
+                return renamed
+            variant = replace(variant, golds=renamed.golds, renames=names)
+    if variant == unchanged:
+        return Skip("these rules change nothing in this case")
+    shown = mentions.as_dict() | names.as_dict()
+    return replace(variant, change=cause(rules), shown_renames=shown)
+
+
+def _of_step(case: Case, scope: Scope, step: Perturbation) -> Rule:
+    if scope != "query":
+        verb, subject = "changing", f"the {step.kind} of {step.subject}"
+    elif edits := edits_between(case.question, step.apply(Draft(case.question)).question):
+        verb, subject = edits[0].in_words()
+    else:
+        verb, subject = "rewording", step.name
+    return Rule(verb=verb, subject=subject, scope=scope, kind=step.kind, step=step)
+
+
+def _renamings(suite: Suite, case: Case, context: Context) -> Iterator[Rule]:
+    """One for each name that the question mentions, and each in the tables that the gold reads."""
+    tqa = next((family for family in suite.families if isinstance(family, Tqa)), Tqa())
+    options = tqa.options
+    every = context.once(("explore", "renames"), lambda: renames_for(context.schema, options))
+    if any(setting.startswith("L") for setting in options.settings):
+        worded = building.build_variant(case, "LO", every, context)
+        mentioned = worded.shown_renames if isinstance(worded, Variant) else {}
+        for old, new, one in _singly(every, {table.key for table in context.schema.tables}):
+            if old in mentioned:
+                subject = f'"{new}" for {old} in the question'
+                yield Rule(
+                    verb="writing", subject=subject, scope=MENTIONS, kind="mention", renames=one
+                )
+    if _reads_schema(suite) and any(setting.endswith("L") for setting in options.settings):
+        read = {key for gold in case.golds for key in needs(gold, context.schema).tables}
+        for old, new, one in _singly(every, read):
+            yield Rule(
+                verb="renaming", subject=f"{old} to {new}", scope=NAMES, kind="name", renames=one
+            )
+
+
+def _singly(renames: Renames, tables: set[str]) -> Iterator[tuple[str, str, Renames]]:
+    for key, new in renames.tables.items():
+        if key in tables:
+            yield key, new, Renames(tables={key: new})
+    for (key, column), new in renames.columns.items():
+        if key in tables:
+            yield f"{key}.{column}", new, Renames(columns={(key, column): new})
+
+
+def _renames(rules: Sequence[Rule], scope: str) -> Renames:
+    own = [rule.renames for rule in rules if rule.scope == scope]
+    return Renames(
+        {key: new for each in own for key, new in each.tables.items()},
+        {place: new for each in own for place, new in each.columns.items()},
+    )
+
+
+def _reads_schema(suite: Suite) -> bool:
+    return suite.app is None or suite.app.reads_schema

@@ -1,0 +1,140 @@
+"""What both searches share: their threads, and the way from a variant to a pinned discovery."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.errors import FatalError, OutageError
+from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.core.settings import Explore
+from pytest_t2sql.core.variant import Skip, Variant
+from pytest_t2sql.explore.findings import Attempt, Discovery, Ending, Findings
+from pytest_t2sql.explore.ledger import StopError
+from pytest_t2sql.explore.probe import ORIGINAL, Probe
+from pytest_t2sql.explore.shrinking import C, cause, shrink
+from pytest_t2sql.llm.threads import in_background
+from pytest_t2sql.suite.suite import Suite
+from pytest_t2sql.variants.family import Context
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_DOUBT = 3
+_EXPOSED: Ending = "exposed"
+
+
+@dataclass(frozen=True)
+class Trial(Generic[C]):
+    case: Case
+    changes: Sequence[C]
+    build: Callable[[Sequence[C]], Variant | Skip]
+    """The variant that some of the changes give, if it is a fair one to ask."""
+    note: str = ""
+    """For the lock."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    probe: Probe
+    findings: Findings
+    pin: Callable[[Case, Variant, str], str | None]
+    """Gives the discovery's slot, if it is new to the lock."""
+    threads: int
+
+    @property
+    def suite(self) -> Suite:
+        return self.probe.runner.suite
+
+    @property
+    def options(self) -> Explore:
+        return self.suite.explore
+
+    def context(self, case: Case) -> Context:
+        return self.probe.runner.contexts[case.db]
+
+    def each(self, stage: str, tasks: Sequence[T], work: Callable[[T], R]) -> list[R | None]:
+        """The results in order, None after an outage. Raises StopError once all threads rest."""
+        results: list[R | None] = [None] * len(tasks)
+        positions, finished, ledger = itertools.count(), itertools.count(1), self.probe.ledger
+
+        def lane() -> None:
+            while (position := next(positions)) < len(tasks) and not ledger.stopped:
+                results[position] = self.guarded(partial(work, tasks[position]))
+                self.findings.stage = f"{stage}, {next(finished)} of {len(tasks)} done"
+
+        self.findings.stage = stage
+        for thread in [in_background(lane) for _ in range(min(self.threads, len(tasks)))]:
+            thread.result()
+        if ledger.stopped:
+            raise StopError
+        return results
+
+    def guarded(self, work: Callable[[], R]) -> R | None:
+        """None where an outage or a stop has cut the work short."""
+        try:
+            return work()
+        except FatalError as error:
+            self.probe.ledger.stop(str(error), fatal=True)
+        except OutageError as error:
+            self.findings.outages.append(str(error))
+        except StopError:
+            pass
+        return None
+
+    def correct(self, cases: Sequence[Case]) -> list[Case]:
+        """The cases whose original the app gets right."""
+
+        def check(case: Case) -> Case | None:
+            if self.probe.miss(case, ORIGINAL):
+                return None
+            self.findings.correct.append(case.id)
+            return case
+
+        return list(filter(None, self.each("originals", cases, check)))
+
+    def attempt(self, trial: Trial[C], *, round: int, scope: str) -> Discovery | None:
+        """Try the changes together. If the app fails, pin the fewest that make it."""
+        outcome = self._outcome(trial)
+        ending, found = (outcome, None) if isinstance(outcome, str) else (_EXPOSED, outcome)
+        self.findings.attempts.append(Attempt(trial.case.id, round, scope, ending, found))
+        return found
+
+    def _outcome(self, trial: Trial[C]) -> Discovery | Ending:
+        miss = partial(self.probe.miss, trial.case)
+
+        def breaks(changes: Sequence[C]) -> bool:
+            smaller = trial.build(changes)
+            return isinstance(smaller, Variant) and miss(smaller) is not None
+
+        whole = trial.build(trial.changes)
+        if isinstance(whole, Skip):
+            return "rejected"
+        if not miss(whole):
+            return "held"
+        if not miss(whole, [1]):  # before shrinking is paid for
+            return "unsteady"
+        # A chance failure can lead shrinking astray, so the whole variant stands by.
+        smallest = shrink(trial.changes, breaks)
+        return self._confirm(trial, smallest) or self._confirm(trial, trial.changes) or "unsteady"
+
+    def _confirm(self, trial: Trial[C], changes: Sequence[C]) -> Discovery | None:
+        """Pin these changes if they fail again, right after the original has passed again.
+
+        An app that hides an outage behind an apology fails the original too.
+        """
+        case, built = trial.case, trial.build(changes)
+        assert isinstance(built, Variant), "only what was built can have broken the app"
+        variant = replace(built, change=cause(changes))
+        unused_repeat = -int(digest(variant.change)[:12], 16)
+        if self.probe.miss(case, ORIGINAL, [unused_repeat]):
+            return None
+        # An app that has been seen to fail by chance would sooner or later do so twice running.
+        times = self.options.confirmations * min(1 + self.findings.ended("unsteady"), _MOST_DOUBT)
+        if verdict := self.probe.miss(case, variant, range(1, times + 1)):
+            return Discovery(changes, variant, verdict, self.pin(case, variant, trial.note))
+        return None

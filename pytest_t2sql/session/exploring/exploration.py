@@ -1,0 +1,152 @@
+"""One suite's search, wired to its app and to the hub."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_t2sql.apps.app import App
+from pytest_t2sql.apps.asker import Asker
+from pytest_t2sql.apps.cache import AnswerCache
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.errors import FatalError, OutageError
+from pytest_t2sql.core.request import Reply, Request
+from pytest_t2sql.core.text import count
+from pytest_t2sql.explore import summary
+from pytest_t2sql.explore.by_model import Loop
+from pytest_t2sql.explore.by_rules import explore_by_rules
+from pytest_t2sql.explore.findings import Findings
+from pytest_t2sql.explore.ledger import Ledger
+from pytest_t2sql.explore.probe import Probe
+from pytest_t2sql.explore.reasoning import PaidCaller
+from pytest_t2sql.explore.search import Search
+from pytest_t2sql.explore.sources import sources_digest
+from pytest_t2sql.runner import Runner
+from pytest_t2sql.session.exploring.desk import cache_folder, codex_of, entries_of
+from pytest_t2sql.session.exploring.main_thread import MainThread
+from pytest_t2sql.session.suite_run import LINK, SuiteRun
+from pytest_t2sql.variants.codex import Codex, codex_path
+from pytest_t2sql.variants.generator.model import Model
+from pytest_t2sql.variants.generator.shapes import Shape
+
+_PROGRESS_SECONDS = 10
+
+
+class Exploration:
+    def __init__(
+        self, config: pytest.Config, run: SuiteRun, app: App, cases: Sequence[Case]
+    ) -> None:
+        self._config, self._run, self._app, self._cases = config, run, app, cases
+        self._suite = suite = run.suite
+        self._loop = run.fixture.loop if run.fixture else None
+        self._main_thread = MainThread(self._loop)
+        self._in_flight = threading.Semaphore(run.plan.concurrency)
+        self._shown = time.monotonic()
+        settings = {
+            "cache": suite.cache.dir and self._relative(suite.cache.dir),
+            "days": suite.cache.max_age_days,
+            "generator": suite.generator and asdict(suite.generator),
+            "seconds": suite.limits.app_seconds,
+        }
+        earlier = self._desk("open", settings)
+        self.ledger = Ledger(suite.explore.calls, earlier, partial(self._desk, "record"))
+        self.findings = Findings([case.id for case in cases])
+
+    def run(self) -> None:
+        budget = count(self._suite.explore.calls, "call")
+        self._desk("show", f"exploring {count(len(self._cases), 'case')}, in at most {budget}")
+        try:
+            with closing(self._asker()) as asker:
+                search = self._search(asker)
+                explore = partial(self._explore, search)
+                self._main_thread.serve(partial(search.guarded, explore), self._show_progress)
+        except BaseException:
+            self.ledger.stop("it was interrupted")
+            raise
+        finally:
+            is_finished = not (self.ledger.stopped or self.findings.outages)
+            self._desk(
+                "close", summary.summary(self._suite, self.findings, self.ledger), is_finished
+            )
+
+    def chat(
+        self, prompt: str, shape: Shape, checking: bool, cached: bool, draw: object
+    ) -> dict[str, Any]:
+        return dict(self._desk("generate", "chat", prompt, shape, checking, cached, draw))
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        return list(self._desk("generate", "embed", list(texts)))
+
+    def _explore(self, search: Search) -> None:
+        suite = self._suite
+        if suite.generator is None:
+            return explore_by_rules(search, self._cases)
+        file = self._relative(codex_path(suite.path, suite.explore.codex))
+        began_with = self._desk("read_codex", file)
+
+        def save(codex: Codex) -> None:
+            self._desk("write_codex", file, entries_of(codex), began_with)
+
+        # Not from the cache: once a search has finished, the next should try other variants.
+        model = Model(suite.generator, PaidCaller(self, suite.generator, self.ledger), cached=False)
+        return Loop(search, model, save).explore(self._cases, codex_of(began_with))
+
+    def _search(self, asker: Asker) -> Search:
+        suite = self._suite
+        unwatched = [suite.app_digest, sources_digest(self.ledger)]
+        probe = Probe(
+            runner=Runner(suite),
+            ledger=self.ledger,
+            recall=asker.recall,
+            call=partial(self._call, asker),
+            identity=lambda request: self._app.identity(request) or unwatched,
+        )
+        threads = max(
+            self._run.plan.concurrency, suite.generator.concurrency if suite.generator else 1
+        )
+        return Search(probe=probe, findings=self.findings, pin=self._run.pin, threads=threads)
+
+    def _asker(self) -> Asker:
+        settings = self._suite.cache
+        folder = cache_folder(self._config, settings.dir)
+        return Asker(
+            self._app,
+            limits=self._suite.limits,
+            cache=AnswerCache(folder, settings.max_age_days) if folder else None,
+            replay=False,
+            refresh=self._config.getoption("t2sql_refresh"),
+            loop=self._loop,
+        )
+
+    def _call(self, asker: Asker, request: Request, repeat: int) -> Reply:
+        """On the main thread wherever the ordinary items are, since an app may be bound to it."""
+        if self._run.plan.concurrency == 1 and self._loop is None:
+            return self._main_thread.run(lambda: asker.call(request, repeat))
+        with self._in_flight:
+            return asker.call(request, repeat)
+
+    def _show_progress(self) -> None:
+        if time.monotonic() - self._shown >= _PROGRESS_SECONDS:
+            self._shown = time.monotonic()
+            self._desk("show", summary.progress(self.findings, self.ledger))
+
+    def _desk(self, method: str, *arguments: Any) -> Any:
+        link = self._config.stash[LINK]
+        outcome = link.call("exploring.call", method, self._run.plan.path, *arguments)
+        if "error" in outcome:
+            raise (FatalError if outcome["fatal"] else OutageError)(outcome["error"])
+        return outcome["value"]
+
+    def _relative(self, path: Path) -> str:
+        with suppress(ValueError):  # on another drive
+            path = Path(os.path.relpath(path, self._config.rootpath))
+        return path.as_posix()
