@@ -23,6 +23,12 @@ _MAX_MB = 64
 _DEEPEST = 8
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7}|\|{7})(?: |$)", re.M)
+_SLIPS = (
+    (re.compile(r"^ *\t", re.M), "this line is indented with a tab. Use spaces."),
+    (re.compile(r"^[^:\n]*:?\xa0", re.M), "this line has a no-break space. Use a plain one."),
+    (re.compile(r"^```", re.M), "this line is a Markdown fence. Delete it."),
+)
+"""Likely causes of a syntax error, which YAML reports obscurely and often some lines later."""
 _FOUND_SLOT = re.compile(rf"{FOUND}[1-9][0-9]{{0,8}}")
 _KEYS = [each.name for shape in (Lock, Entry, ColumnText) for each in fields(shape)]
 _EXPECTED = {
@@ -70,7 +76,7 @@ class _Reader:
     def _document(self, text: str) -> Any:
         if conflict := _CONFLICT.search(text):
             raise self._error(
-                text.count("\n", 0, conflict.start()) + 1,
+                _line_at(conflict, text),
                 "this is a merge conflict. Keep the entries of both sides, one for each slot,"
                 " and delete the markers.",
             )
@@ -127,6 +133,9 @@ class _Reader:
             lines = enumerate(text.split("\n"), 1)
             line = next((number for number, each in lines if printable(each) != each), 1)
             why = "a control character"
+        for slip, message in _SLIPS:
+            if (found := slip.search(text)) and _line_at(found, text) <= line:
+                return self._error(_line_at(found, text), message)
         message = f"this is not YAML ({why}). Mend it, or restore the file from version control."
         return self._error(line, message)
 
@@ -149,6 +158,10 @@ def _members(events: Iterator[yaml.Event]) -> Iterator[yaml.Event]:
 
 def _is_heading(place: Place) -> bool:
     return len(place) <= 2 and place != ("version",)
+
+
+def _line_at(found: re.Match[str], text: str) -> int:
+    return text.count("\n", 0, found.start()) + 1
 
 
 def _line(event: yaml.Event) -> int:
