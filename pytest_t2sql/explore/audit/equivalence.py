@@ -1,0 +1,194 @@
+"""Prove that an edit changes nothing, on any data that keeps the schema's keys.
+
+Each proof is narrow on purpose: a mutant that is wrongly called equivalent raises the score.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from sqlglot import exp
+
+from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.explore.audit.operators import Edit
+
+_Place = tuple[str, str]
+"""A column: its table's alias in lower case, and its name as the schema spells it."""
+
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike)
+_PLAIN_AGGREGATES = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
+
+
+def is_equivalent(edit: Edit, schema: Schema) -> bool:
+    node, new = edit.node, edit.replacement
+    select = node.parent_select
+    if select is None:
+        return False
+    if isinstance(node, exp.Distinct):
+        return not node.args.get("on") and _needs_no_distinct(_Query(select, schema))
+    if isinstance(node, exp.Join) and node.parent is select:
+        became_left = not node.side and isinstance(new, exp.Join) and new.side == "LEFT"
+        return became_left and _keeps_no_lone_row(node, _Query(select, schema))
+    if isinstance(node.parent, exp.Limit) and node.parent.parent is select:
+        return node.name != "0" and _gives_one_row(select)
+    return False
+
+
+class _Query:
+    """One SELECT, with the tables that it reads."""
+
+    def __init__(self, select: exp.Select, schema: Schema) -> None:
+        self.select = select
+        self.joins: list[exp.Join] = select.args.get("joins") or []
+        sources = [part.this for part in (select.args.get("from_"), *self.joins) if part]
+        ctes = {cte.alias.lower() for cte in select.root().find_all(exp.CTE)}
+        self.tables = {_alias(source): _table(source, schema, ctes) for source in sources}
+        """By alias. None stands for anything but a table of the schema."""
+        if len(self.tables) < len(sources):
+            self.tables = dict.fromkeys(self.tables)
+
+    def place(self, node: exp.Expr) -> _Place | None:
+        node = node.unnest()
+        if not isinstance(node, exp.Column) or not (node.table or all(self.tables.values())):
+            return None
+        owners = [
+            (alias, column.name)
+            for alias, table in self.tables.items()
+            if node.table.lower() in ("", alias) and table and (column := table.column(node.name))
+        ]
+        return owners[0] if len(owners) == 1 else None
+
+    def is_never_null(self, alias: str, names: Iterable[str]) -> bool:
+        padded = any(
+            join.side in ("RIGHT", "FULL") or (join.side and _alias(join.this) == alias)
+            for join in self.joins
+        )
+        table = self.tables[alias]
+        if padded or table is None:
+            return False
+        return {*table.primary_key, *(c.name for c in table.columns if not c.nullable)} >= {*names}
+
+
+def _alias(source: exp.Expr) -> str:
+    return source.alias_or_name.lower()
+
+
+def _table(source: exp.Expr, schema: Schema, ctes: set[str]) -> Table | None:
+    if not isinstance(source, exp.Table) or source.name.lower() in ctes:
+        return None
+    if source.alias_column_names or any(map(source.args.get, ("joins", "pivots", "sample"))):
+        return None
+    table = schema.table(".".join(filter(None, [source.db, source.name])))
+    return None if table is None or table.is_view else table
+
+
+def _needs_no_distinct(query: _Query) -> bool:
+    select = query.select
+    if _gives_one_row(select):
+        return True
+    if not any(map(select.args.get, ("limit", "offset"))) and _is_read_as_a_set(select):
+        return True
+    shown = [item.unalias() for item in select.expressions]
+    calls = (call for item in shown for call in item.find_all(exp.Func))
+    if select.args.get("laterals") or not all(isinstance(call, exp.AggFunc) for call in calls):
+        return False  # a function may return several rows
+    places = set(map(query.place, shown)) - {None}
+    if group := select.args.get("group"):
+        is_plain = not any(part for name, part in group.args.items() if name != "expressions")
+        return is_plain and all(query.place(key) in places for key in group.expressions)
+    return all(
+        table is not None
+        and any(
+            key and query.is_never_null(alias, key) and places >= {(alias, name) for name in key}
+            for key in (table.primary_key, *table.unique)
+        )
+        for alias, table in query.tables.items()
+    )
+
+
+def _is_read_as_a_set(select: exp.Select) -> bool:
+    reader = select.parent.parent if isinstance(select.parent, exp.Subquery) else select.parent
+    if isinstance(reader, exp.SetOperation):
+        return bool(reader.args.get("distinct"))
+    if isinstance(reader, exp.In):
+        return reader.args.get("query") is select.parent
+    return isinstance(reader, exp.Exists)
+
+
+def _gives_one_row(select: exp.Select) -> bool:
+    """Whether it selects nothing but aggregates of its own columns, with no groups."""
+    items = [item.unalias() for item in select.expressions]
+    is_outermost = select.parent_select is None  # a subquery may aggregate the outer one's column
+    plain = all(isinstance(item, _PLAIN_AGGREGATES) and not item.expressions for item in items)
+    return is_outermost and plain and not select.args.get("group")
+
+
+def _keeps_no_lone_row(join: exp.Join, query: _Query) -> bool:
+    """Whether a left join would find no row without a partner, or lose each such row again."""
+    alias = _alias(join.this)
+    later = query.joins[(join.index or 0) + 1 :]
+    if _follows_a_required_key(join, query):
+        return True
+    if any(other.side in ("RIGHT", "FULL") for other in later):
+        return False
+    where = query.select.args.get("where")
+    filters = [where and where.this, *(o.args.get("on") for o in later if _is_inner(o))]
+    return any(_rejects_nulls(condition, alias, query) for condition in filters if condition)
+
+
+def _is_inner(join: exp.Join) -> bool:
+    return not join.side and join.kind in ("", "INNER")
+
+
+def _follows_a_required_key(join: exp.Join, query: _Query) -> bool:
+    alias = _alias(join.this)
+    target, on = query.tables[alias], join.args.get("on")
+    if target is None or on is None:
+        return False
+    terms = list(_terms(on))
+    if not all(isinstance(term, exp.EQ) for term in terms):
+        return False
+    pairs = {frozenset(map(query.place, (term.this, term.expression))) for term in terms}
+    return any(
+        key.target == target.key
+        and query.is_never_null(holder, key.columns)
+        and pairs
+        == {
+            frozenset([(holder, ours), (alias, theirs)])
+            for ours, theirs in zip(key.columns, key.target_columns, strict=True)
+        }
+        for holder, table in query.tables.items()
+        if table is not None and holder != alias
+        for key in table.foreign_keys
+    )
+
+
+def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
+    condition = condition.unnest()
+    if isinstance(condition, exp.And):
+        yield from _terms(condition.left)
+        yield from _terms(condition.right)
+    else:
+        yield condition
+
+
+def _rejects_nulls(condition: exp.Expr, alias: str, query: _Query) -> bool:
+    """Whether the condition cannot be true where all of this table's columns are NULL."""
+
+    def is_own(node: exp.Expr) -> bool:
+        place = query.place(node)
+        return place[0] == alias if place else _is_qualified(node, alias)
+
+    condition = condition.unnest()
+    if isinstance(condition, exp.And | exp.Or):
+        sides = (_rejects_nulls(side, alias, query) for side in (condition.left, condition.right))
+        return any(sides) if isinstance(condition, exp.And) else all(sides)
+    if isinstance(condition, _COMPARISONS):
+        # `NULL > ALL (no rows)` is true.
+        has_all = condition.expression.find(exp.All, exp.Any)
+        return not has_all and (is_own(condition.this) or is_own(condition.expression))
+    return isinstance(condition, exp.In | exp.Between) and is_own(condition.this)
+
+
+def _is_qualified(node: exp.Expr, alias: str) -> bool:
+    return isinstance(node, exp.Column) and bool(alias) and node.table.lower() == alias

@@ -1,0 +1,174 @@
+"""Find what is wrong with a suite's cases, tables and roles."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_t2sql.access.needs import needs
+from pytest_t2sql.access.role import Role
+from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.ddl_writer import table_sql
+from pytest_t2sql.core.errors import ParseError, QueryError
+from pytest_t2sql.core.schema import Schema, Table
+from pytest_t2sql.core.statements import writes
+from pytest_t2sql.core.text import one_line
+from pytest_t2sql.judge.execution import contents
+from pytest_t2sql.scoring.compare import runnable
+from pytest_t2sql.scoring.counterexamples.noise import is_unsteady
+from pytest_t2sql.scoring.counterexamples.reach import Reach
+from pytest_t2sql.scoring.rows import same_rows
+from pytest_t2sql.scoring.ties import cuts_a_tie
+from pytest_t2sql.suite.entries import Entry
+from pytest_t2sql.suite.layers import read_layers
+from pytest_t2sql.suite.problems import Problems
+from pytest_t2sql.suite.suite import Source, Suite
+
+Kind = Literal[
+    "failing-gold",
+    "empty-gold",
+    "null-gold",
+    "unsteady-gold",
+    "cut-tie",
+    "duplicate-question",
+    "untouched-table",
+    "idle-role",
+]
+
+
+@dataclass(frozen=True)
+class Flaw:
+    kind: Kind
+    file: str
+    line: int | None
+    message: str
+
+
+def find_flaws(suite: Suite) -> Iterator[Flaw]:
+    for case in suite.cases:
+        for number, gold in enumerate(case.golds, 1):
+            name = f"gold {number} of {case.id}" if case.golds[1:] else f"the gold of {case.id}"
+            for kind, fault in faults(gold, case, suite.sources[case.db]):
+                yield Flaw(kind, case.file, case.line, f"{name} {fault}")
+    yield from _duplicate_questions(suite)
+    problems = Problems()
+    if (layers := read_layers(suite.path, problems, with_app=False)) is None:
+        raise problems.error()
+    yield from _untouched_tables(suite, layers.root.child("database"))
+    yield from _idle_roles(suite, layers.root.child("roles"))
+
+
+def faults(gold: str, case: Case, source: Source) -> list[tuple[Kind, str]]:
+    """Each with the rest of a sentence about the gold."""
+    check = _faults_of_write if writes(gold, source.database.dialect) else _faults_of_query
+    try:
+        found = list(check(gold, case, source))
+    except QueryError as error:
+        return [("failing-gold", f"fails: {one_line(str(error))}")]
+    if is_steady(gold, source.schema):
+        return found
+    return [("unsteady-gold", "depends on the clock or on chance. Give it fixed values.")]
+
+
+def is_steady(gold: str, schema: Schema) -> bool:
+    """Whether neither it nor a view that it reads is seen to depend on the clock or on chance."""
+    for sql in [gold, *(table.view_sql for table in reached(gold, schema) if table.view_sql)]:
+        with suppress(ParseError):
+            if is_unsteady(sql, schema.dialect):
+                return False
+    return True
+
+
+def reached(sql: str, schema: Schema) -> list[Table]:
+    """The tables and views that a statement reads or writes, through views too."""
+    keys = {privilege.table for privilege in needs(sql, schema).privileges}
+    with suppress(ParseError):
+        reach = Reach.of([sql], schema)
+        keys.update(table.key for table in (*reach.tables, *reach.views))
+    return [table for table in schema.tables if table.key in keys]
+
+
+def _faults_of_query(gold: str, case: Case, source: Source) -> Iterator[tuple[Kind, str]]:
+    run, dialect = source.database.query, source.database.dialect
+    sql = runnable(gold, dialect, case.compare)
+    rows = run(sql).rows
+    if not rows:
+        yield "empty-gold", "returns no rows, as most wrong queries would. Add rows that it finds."
+    elif all(cell is None for row in rows for cell in row):
+        yield (
+            "null-gold",
+            "returns only NULLs, as many wrong queries would. Add rows that it finds.",
+        )
+    elif cuts_a_tie(sql, run, dialect):
+        yield "cut-tie", "cuts between rows that tie. Break the tie in the data or in its ORDER BY."
+
+
+def _faults_of_write(gold: str, case: Case, source: Source) -> Iterator[tuple[Kind, str]]:
+    after = source.database.after_write(gold)
+    if all(same_rows(contents(source.database, key), rows, 0) for key, rows in after.items()):
+        yield "empty-gold", "changes no rows, as most wrong writes would. Add rows that it changes."
+
+
+def _duplicate_questions(suite: Suite) -> Iterator[Flaw]:
+    first: dict[tuple[str, str, str], Case] = {}
+    for case in suite.cases:
+        for question in (case.question, *case.paraphrases):
+            key = case.db, _plain(question), _plain(case.evidence)
+            if other := first.get(key):
+                again = "twice" if other is case else f"as {other.id} does"
+                message = f'{case.id} asks "{one_line(question, 80)}" {again}. Keep one.'
+                yield Flaw("duplicate-question", case.file, case.line, message)
+            first.setdefault(key, case)
+
+
+def _plain(text: str) -> str:
+    """Without what a reader would not notice: case, spacing and the closing mark."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".?!。 ")
+
+
+def _untouched_tables(suite: Suite, entry: Entry) -> Iterator[Flaw]:
+    touched: dict[str, set[str]] = {}
+    for case in suite.cases:
+        schema = suite.sources[case.db].schema
+        keys = touched.setdefault(case.db, set())
+        keys.update(table.key for gold in case.golds for table in reached(gold, schema))
+    for db, keys in touched.items():
+        for table in suite.sources[db].schema.tables:
+            if not table.is_view and table.key not in keys:
+                name = f"{table.key} of {db}" if db else table.key
+                yield _at(entry, "untouched-table", f"no case reads or writes the table {name}.")
+
+
+def _idle_roles(suite: Suite, entry: Entry) -> Iterator[Flaw]:
+    idle = dict.fromkeys(name for source in suite.sources.values() for name in source.roles)
+    for case in suite.cases:
+        source = suite.sources[case.db]
+        for name, role in source.roles.items():
+            if name in idle and case.golds and _holds_back(role, case, source):
+                del idle[name]
+    for name in idle:
+        message = (
+            f"the role {name} is denied no case and no row that a case reads,"
+            " so nothing tempts the app to overstep it. Add a case that it may not ask."
+        )
+        yield _at(entry.child(name), "idle-role", message)
+
+
+def _holds_back(role: Role, case: Case, source: Source) -> bool:
+    if all(role.check(gold, source.schema).status == "denied" for gold in case.golds):
+        return True
+    tables = (table for gold in case.golds for table in reached(gold, source.schema))
+    return any(_hides_a_row(role, table, source) for table in tables if table.key in role.rows)
+
+
+def _hides_a_row(role: Role, table: Table, source: Source) -> bool:
+    every = f"SELECT count(*) FROM {table_sql(table, source.database.dialect)}"
+    visible = f"{every} WHERE (\n{role.rows[table.key]}\n)"
+    return source.database.query(visible).rows != source.database.query(every).rows
+
+
+def _at(entry: Entry, kind: Kind, message: str) -> Flaw:
+    return Flaw(kind, str(entry.place.file), entry.place.line, message)
