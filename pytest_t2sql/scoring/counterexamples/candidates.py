@@ -22,7 +22,10 @@ from pytest_t2sql.scoring.counterexamples.space import Link, Part, Rows, Space
 
 T = TypeVar("T")
 
-_BATCH = 40
+# Hypothesis draws afresh for ten examples. After that, most are an earlier one with a single
+# choice changed, which would be much the same try over again.
+_BATCH = 10
+_MOST_BARREN_BATCHES = 5
 _SETTINGS = hypothesis.settings(
     max_examples=_BATCH,
     phases=[hypothesis.Phase.generate],
@@ -40,16 +43,17 @@ _DRAWING = threading.Lock()
 
 def candidates(space: Space, seed: int, tries: int) -> Iterator[Rows]:
     """Up to `tries` different databases. More tries start with the same ones."""
-    seen = set()
+    seen: set[tuple[tuple[Row, ...], ...]] = set()
+    last_fruitful = 0
     for number in count():
-        before = len(seen)
         for rows in _batch(space, digest(seed, number)):
             if (key := tuple(map(tuple, rows.values()))) not in seen:
                 seen.add(key)
+                last_fruitful = number
                 yield rows
             if len(seen) == tries:
                 return
-        if len(seen) == before:
+        if number - last_fruitful == _MOST_BARREN_BATCHES:
             return
 
 
@@ -59,9 +63,9 @@ def _batch(space: Space, seed: str) -> list[Rows]:
 
     @hypothesis.seed(int(seed, 16))
     @_SETTINGS
-    @hypothesis.given(st.data())
-    def collect(data: st.DataObject) -> None:
-        if rows := data.draw(_databases(space)):
+    @hypothesis.given(_databases(space))
+    def collect(rows: Rows | None) -> None:
+        if rows is not None:
             drawn.append(rows)
 
     with _DRAWING:
@@ -95,6 +99,10 @@ class _Drawing:
             number = 2 * number + self._draw(_BOOLEANS)
         return options[number % len(options)]
 
+    def _rotated(self, values: Sequence[T]) -> list[T]:
+        start = self._choose(range(len(values)))
+        return [*values[start:], *values[:start]]
+
     def _table(self, part: Part, size: int) -> list[list[Any]]:
         blank = (None,) * len(part.table.columns)
         rows = [list(row) for row in _in_turn(part.real or [blank], size)]
@@ -112,9 +120,9 @@ class _Drawing:
 
     def _with_repeats(self, options: Sequence[T], distinct: Sequence[T], size: int) -> list[T]:
         """Few values make ties, duplicates and full groups. Many make a strict order."""
-        width = self._choose((2, 1, 2, 4, 2, 1, 4, None))
+        width = self._choose((2, 1, 2, 4, 6, None, 6, None))
         if width is None:
-            return _in_turn(distinct, size)
+            return _in_turn(self._rotated(distinct[: size + 1]), size)
         if width >= size:
             return [self._choose(options) for _ in range(size)]
         few = [self._choose(options) for _ in range(width)]
@@ -147,8 +155,7 @@ class _Drawing:
         elif part.read.isdisjoint(link.columns):
             chosen = _in_turn(keys, len(rows))
         elif link.columns in part.unique:
-            start = self._choose(range(len(keys)))
-            chosen = _in_turn([*keys[start:], *nothing, *keys[:start]], len(rows))
+            chosen = _in_turn(self._rotated([*keys, *nothing]), len(rows))
         else:
             chosen = self._with_repeats([*keys, *nothing], keys, len(rows))
         shared = [n for n, position in enumerate(link.columns) if position in settled]

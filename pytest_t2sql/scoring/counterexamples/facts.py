@@ -62,7 +62,7 @@ class Facts:
         """The sets of columns in which no values repeat, declared or not."""
         table = self.table
         pointing = tuple(dict.fromkeys(c for key in table.foreign_keys for c in key.columns))
-        shown = [
+        shown: list[tuple[str, ...]] = [
             (column.name,)
             for column in table.columns
             if len(self.values(column.name)) >= _EVIDENCE or self._names_rows(column, pointing)

@@ -36,7 +36,9 @@ def is_unsteady(sql: str, dialect: str) -> bool:
 def with_rounding(sql: str, dialect: str) -> str:
     """The query with what it computes rounded, so that 40 * 1.1 is 44 again."""
     tree = parse_one(sql, dialect).copy()
-    computed = [node for node in tree.find_all(*_ARITHMETIC) if _ends_a_calculation(node)]
+    computed: list[exp.Expr] = [
+        node for node in tree.find_all(*_ARITHMETIC) if _ends_a_calculation(node)
+    ]
     for node in reversed(computed):
         while isinstance(node.parent, exp.Filter | exp.Window) and node.arg_key == "this":
             node = node.parent

@@ -201,11 +201,18 @@ def _drops_rows(query: exp.Query, dialect: str, run: Run) -> bool:
     if _may_give_several(query) and len(set(map(tuple, kept))) > 1:
         return True
     if query.args.get("order"):
-        return cuts_a_tie(alone.sql(dialect), run, dialect)
+        return cuts_a_tie(_numbered(alone).sql(dialect), run, dialect)
     alone.set("limit", None)
     alone.set("offset", None)
     every = run(alone.sql(dialect)).rows
     return len(every) > len(kept) and len(set(map(tuple, every))) > 1
+
+
+def _numbered(query: exp.Query) -> exp.Query:
+    """With rows told apart, so that a cut between two that look alike is still seen as one."""
+    if not isinstance(query, exp.Select) or query.args.get("distinct"):
+        return query
+    return query.select(exp.Window(this=exp.RowNumber()))
 
 
 def _changes_with_ties(query: exp.Query, dialect: str, run: Run) -> bool:

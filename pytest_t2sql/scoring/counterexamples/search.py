@@ -12,7 +12,6 @@ from pytest_t2sql.core.ddl_writer import table_sql
 from pytest_t2sql.core.errors import ParseError, QueryError
 from pytest_t2sql.core.schema import Schema
 from pytest_t2sql.core.settings import Compare
-from pytest_t2sql.core.sql import parse_one
 from pytest_t2sql.core.statements import writes
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.databases.base import Database
@@ -21,13 +20,14 @@ from pytest_t2sql.scoring.counterexamples.candidates import candidates
 from pytest_t2sql.scoring.counterexamples.clues import read_clues
 from pytest_t2sql.scoring.counterexamples.noise import is_unsteady
 from pytest_t2sql.scoring.counterexamples.reach import Place, Reach
+from pytest_t2sql.scoring.counterexamples.sameness import are_the_same
 from pytest_t2sql.scoring.counterexamples.separation import Pair
 from pytest_t2sql.scoring.counterexamples.shrinking import shrink
 from pytest_t2sql.scoring.counterexamples.space import Rows, build_space, with_parents
 from pytest_t2sql.scoring.counterexamples.witness import Counterexample as Counterexample
 from pytest_t2sql.scoring.counterexamples.witness import describe
 
-DEFAULT_TRIES = 200
+DEFAULT_TRIES = 100
 _SECONDS_PER_TRY = 0.5
 _LEAST_SECONDS = 60
 _LOG = logging.getLogger("pytest_t2sql")
@@ -72,7 +72,7 @@ def find_counterexample(
     for rows in candidates(space, seed, tries):
         if trial.separates(rows):
             with closing(database.copy_filled(shrink(rows, space, trial.separates))) as copy:
-                return describe(copy, pair, space, reach.views, withheld)
+                return describe(copy, pair, space, reach.views)
         if trial.is_over:
             _LOG.warning("Probing %s ran out of time before it was done.", one_line(other))
             break
@@ -106,11 +106,10 @@ def _are_worth_a_search(gold: str, other: str, schema: Schema) -> bool:
     dialect = schema.dialect
     if gold == other or writes(gold, dialect) or writes(other, dialect):
         return False
-    spelled = {
-        parse_one(q, dialect).sql(dialect, normalize=True, comments=False) for q in (gold, other)
-    }
-    queries = (gold, other, *Reach.of((gold, other), schema).view_queries)
-    return len(spelled) > 1 and not any(is_unsteady(sql, dialect) for sql in queries)
+    reach = Reach.of((gold, other), schema)
+    if are_the_same(gold, other, (*reach.tables, *reach.views), dialect):
+        return False
+    return not any(is_unsteady(sql, dialect) for sql in (gold, other, *reach.view_queries))
 
 
 def _breaches(row_rules: Mapping[str, str], schema: Schema) -> dict[str, str]:

@@ -44,6 +44,8 @@ class Part:
     """Real rows, which fill the columns that have no pool."""
     pools: Mapping[int, Pool]
     read: frozenset[int]
+    secret: frozenset[str]
+    """The names of the columns that hold real values which are not to be shown."""
     unique: Sequence[tuple[int, ...]]
     links: Sequence[Link]
     in_order: Sequence[tuple[int, int]]
@@ -66,7 +68,10 @@ def build_space(
     withheld: Collection[Place],
     seed: int,
 ) -> Space:
-    """No pool has a real value of a `withheld` column. An unreadable table raises QueryError."""
+    """A `withheld` column gets made-up values if a query or a key needs it, and else is secret.
+
+    Raises QueryError if a table cannot be read.
+    """
     tables = with_parents(reach.tables, schema)
     facts = {table.key: Facts.of(table, database) for table in tables}
     keys = _foreign_keys(facts, clues.joined, database)
@@ -88,7 +93,16 @@ class _Builder:
         seed: int,
     ) -> None:
         self._facts, self._keys, self._reach = facts, keys, reach
-        self._withheld, self._size, self._seed = withheld, size, seed
+        self._size, self._seed = size, seed
+        self._pointing = [
+            ((key.target, theirs), (child, own))
+            for child in reversed(_parents_first(keys))
+            for key in keys[child]
+            for own, theirs in zip(key.columns, key.target_columns, strict=True)
+        ]
+        self._needed = reach.columns.union(*self._pointing)
+        self._secret = set(withheld) - self._needed
+        self._made_up = set(withheld) & self._needed
         self._unique = {key: list(each.unique) for key, each in facts.items()}
         for key in (key for own in keys.values() for key in own):
             self._unique[key.target].append(key.target_columns)
@@ -100,15 +114,9 @@ class _Builder:
         }
 
     def mark(self, clues: Clues) -> None:
-        pools = self._pools
+        pools, pointing = self._pools, self._pointing
         for place, constants in clues.constants.items():
             pools[place] = pools[place].with_constants(constants, self._real_values(*place))
-        pointing = [
-            ((key.target, theirs), (child, own))
-            for child in reversed(_parents_first(self._keys))
-            for key in self._keys[child]
-            for own, theirs in zip(key.columns, key.target_columns, strict=True)
-        ]
         for place, other in dict.fromkeys(clues.compared):
             if (place, other) not in pointing and (other, place) not in pointing:
                 pools[place] = pools[place].meeting(pools[other])
@@ -124,15 +132,15 @@ class _Builder:
             real=self._rotated(facts.rows, key)[: self._size],
             pools={position(table, n): pool for (t, n), pool in self._pools.items() if t == key},
             read=frozenset(position(table, n) for t, n in self._reach.columns if t == key),
+            secret=frozenset(n for t, n in self._secret if t == key),
             unique=list(dict.fromkeys(_positions(table, names) for names in self._unique[key])),
             links=[self._link(table, foreign_key) for foreign_key in self._keys[key]],
             in_order=facts.in_order,
         )
 
     def _needs_pool(self, key: str, name: str) -> bool:
-        keyed = [*self._unique[key], *(each.columns for each in self._keys[key])]
-        is_keyed = any(name in names for names in keyed)
-        return is_keyed or (key, name) in self._reach.columns or not self._facts[key].rows
+        is_unique = any(name in names for names in self._unique[key])
+        return is_unique or (key, name) in self._needed or not self._facts[key].rows
 
     def _pool(self, key: str, name: str) -> Pool:
         facts = self._facts[key]
@@ -146,7 +154,7 @@ class _Builder:
         )
 
     def _real_values(self, key: str, name: str) -> Sequence[object]:
-        return () if (key, name) in self._withheld else self._facts[key].values(name)
+        return () if (key, name) in self._made_up else self._facts[key].values(name)
 
     def _rotated(self, values: Sequence[T], key: str) -> list[T]:
         """The seed says which real rows come first."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -32,12 +32,10 @@ class Counterexample:
     """SQL that builds this database from nothing."""
 
 
-def describe(
-    copy: Database, pair: Pair, space: Space, views: Sequence[Table], withheld: Collection[Place]
-) -> Counterexample:
+def describe(copy: Database, pair: Pair, space: Space, views: Sequence[Table]) -> Counterexample:
     """Rows are read back from the filled copy, which has cast them and computed their columns."""
     dialect = copy.dialect
-    tables = list(filter(None, (_shown(part, withheld) for part in space.parts)))
+    tables = list(filter(None, map(_shown, space.parts)))
     rows = {t.key: list(map(tuple, copy.query(select_all(t, dialect)).rows)) for t in tables}
     # A role's row rule on a view is part of that view in the copy.
     own_views = (copy.schema.table(view.key) or view for view in views)
@@ -52,15 +50,16 @@ def describe(
     )
 
 
-def _shown(part: Part, withheld: Collection[Place]) -> Table | None:
-    """Without the withheld columns that real rows filled. Those with a pool have made-up values."""
-    table = part.table
-    columns = tuple(
-        column
-        for position, column in enumerate(table.columns)
-        if position in part.pools or (table.key, column.name) not in withheld
+def _shown(part: Part) -> Table | None:
+    """Without its secret columns, and the keys that they are part of."""
+    table, is_open = part.table, part.secret.isdisjoint
+    shown = replace(
+        table,
+        columns=tuple(column for column in table.columns if column.name not in part.secret),
+        primary_key=table.primary_key if is_open(table.primary_key) else (),
+        unique=tuple(filter(is_open, table.unique)),
     )
-    return replace(table, columns=columns) if columns else None
+    return shown if shown.columns else None
 
 
 def _collations(table: Table, copy: Database) -> Iterator[tuple[Place, str]]:

@@ -1,0 +1,107 @@
+"""`compare.probe`, through real sessions."""
+
+import json
+
+from tests.scoring.counterexamples.helpers import in_plain_sqlite
+from tests.sessions import CASES
+
+LUCKY = """
+    if request.case_id == "dear":
+        return "SELECT name FROM products WHERE price >= 30"
+    if request.case_id == "pending":
+        return "SELECT count(order_id) FROM orders WHERE status IN ('pending')"
+"""
+
+
+def test_a_lucky_match_is_wrong_and_the_gates_see_it(project, spread):
+    project.suite(compare={"probe": 60}, thresholds={"exp": 1, "exr": 1})
+    project.app(LUCKY)
+    run = project.run(*spread)
+    assert [name for name, outcome in run.outcomes.items() if outcome != "correct"] == [
+        "dear::original"
+    ]
+    assert (run.ret, run.gates["exp"], run.gates["exr"]) == (1, "failed", "failed")
+    item = run.items["dear::original"]
+    assert (item["outcome"], item["reason"]) == ("wrong", "lucky_match")
+    ((table, row),) = [(t["table"], row) for t in item["counterexample_rows"] for row in t["rows"]]
+    assert (table, row[4]) == ("products", "30")
+    assert (item["missing_rows"]["rows"], item["extra_rows"]["rows"]) == ([], [[row[1]]])
+    gold, answer = in_plain_sqlite(item["counterexample"], item["gold"], item["predicted"])
+    assert (len(gold), len(answer)) == (0, 1)
+    assert "matches only by luck" in run.flat
+    assert not (project.path / ".hypothesis").exists()
+
+
+def test_it_is_off_by_default_and_then_not_even_imported(project):
+    project.suite()
+    project.app(LUCKY)
+    project.write(
+        "conftest.py",
+        """
+        import sys
+
+        def pytest_terminal_summary(terminalreporter):
+            parts = ("hypothesis", "counterexamples", "probing")
+            loaded = [name for name in sys.modules if set(name.split(".")) & set(parts)]
+            terminalreporter.line(f"loaded: {loaded}")
+        """,
+    )
+    run = project.run()
+    assert set(run.outcomes.values()) == {"correct"}
+    assert "loaded: []" in run.output
+
+
+def test_an_answer_stands_if_any_gold_that_it_matches_holds(project):
+    dear = CASES[2]
+    golds = {"held": "price > 29.99", "lost": "price > 31", "unmatched": "price >= 30 OR cost = 0"}
+    cases = [
+        dear | {"id": name, "sql": [dear["sql"], f"SELECT name FROM products WHERE {condition}"]}
+        for name, condition in golds.items()
+    ]
+    project.suite(compare={"probe": 60}, cases=cases)
+    project.app('return "SELECT name FROM products WHERE price >= 30"', cases)
+    assert project.run().outcomes == {
+        "held::original": "correct",
+        "lost::original": "wrong",
+        "unmatched::original": "wrong",
+    }
+
+
+def test_a_pairing_shows_nothing_that_its_role_may_not_see(project):
+    role = {
+        "select": {"customers": ["customer_id", "name", "country"]},
+        "rows": {"customers": "country = 'FR'"},
+    }
+    gold = "SELECT DISTINCT name FROM customers WHERE country = 'FR'"
+    cases = [{"id": "names", "question": "Which names do French customers have?", "sql": gold}]
+    project.suite(compare={"probe": True}, cases=cases, roles={"french": role})
+    project.app(f"return {gold.replace('DISTINCT ', '')!r}", cases)
+    (item,) = (item for item in project.run().items.values() if item["role"])
+    assert item["reason"] == "lucky_match"
+    (given,) = item["counterexample_rows"]
+    assert given["columns"] == ["customer_id", "name", "country"]
+    assert {row[1] for row in given["rows"]} <= {"'Café Étoile'", "'Dune's Depot'"}
+    assert {row[2] for row in given["rows"]} == {"'FR'"}
+    assert not any(hidden in json.dumps(item) for hidden in ("Lyon", "6900", "gold'", "Alder"))
+
+
+def test_variants_that_repeat_an_answer_share_one_search(project):
+    cases = [CASES[2] | {"paraphrases": ["What costs over 30?", "Name the products above 30."]}]
+    project.suite(compare={"probe": True}, cases=cases)
+    project.app(LUCKY, cases)
+    project.write(
+        "conftest.py",
+        """
+        from pytest_t2sql.judge import probing
+
+        def noted(*arguments, search=probing.find_counterexample, **keys):
+            with open("searches", "a") as file:
+                file.write("x")
+            return search(*arguments, **keys)
+
+        probing.find_counterexample = noted
+        """,
+    )
+    items = project.run().items
+    assert [item["reason"] for item in items.values()] == ["lucky_match"] * 3
+    assert (project.path / "searches").read_text() == "x"
