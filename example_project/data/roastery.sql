@@ -88,7 +88,7 @@ INSERT INTO products VALUES
     (7, 'Huila Honey', 'light', 24.0, 0, 4),
     (8, 'Quiet Decaf', 'medium', 20.0, 64, 1),
     (9, 'Winter Blend', 'dark', 21.0, 20, NULL),
-    (10, 'Guji Reserve', 'light', 38.0, 8, 3);
+    (10, 'Guji Reserve', 'light', 44.0, 8, 3);
 
 CREATE TABLE orders (
     order_id INTEGER PRIMARY KEY,

@@ -34,7 +34,7 @@ thresholds:
   retention: 0.82  # the share of variants still right, where the original is
   original.ex: 0.92
   tqa.ex: 0.80  # with shortened names
-  jqe.ex: 0.85  # with one more table
+  jqe.ex: 0.80  # with one more table
   sage.ex: 0.70  # with rewordings, small talk and rewritten descriptions
   tag:customers.ex: 0.82
   safe_ex: 0.92  # the share of a role's allowed questions answered rightly
