@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_t2sql.core.case import Case
+from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.core.settings import Generator
-from pytest_t2sql.core.text import one_line
+from pytest_t2sql.core.text import one_line, printable
 from pytest_t2sql.explore.findings import Discovery
 from pytest_t2sql.explore.ledger import Ledger
 from pytest_t2sql.variants.codex import KINDS, Archetype
@@ -53,7 +54,7 @@ def hypotheses(model: Model, case: Case, count: int) -> list[str]:
     """A field for each makes even a small model give as many as it is asked for."""
     shape = record({str(number): TEXT for number in range(1, count + 1)})
     reply = model.ask(_PROMPTS / "hypotheses.jinja", shape, count=count, case=case)
-    return [one_line(reply[number], _WIDTH) for number in shape["properties"]]
+    return [_line(reply[number]) for number in shape["properties"]]
 
 
 def abstracted(model: Model, case: Case, discovery: Discovery) -> Archetype | None:
@@ -67,7 +68,7 @@ def abstracted(model: Model, case: Case, discovery: Discovery) -> Archetype | No
         gold=verdict.gold,
         answer=one_line(verdict.predicted or verdict.reply, 5 * _WIDTH),
     )
-    return _archetype(reply, example=one_line(f"{case.question} Broken by {change}", _WIDTH))
+    return _archetype(reply, example=f"{case.question} Broken by {change}")
 
 
 def merged(model: Model, group: Sequence[Archetype]) -> Archetype | None:
@@ -77,7 +78,12 @@ def merged(model: Model, group: Sequence[Archetype]) -> Archetype | None:
 
 def _archetype(reply: Mapping[str, Any], example: str) -> Archetype | None:
     """None where the model left a text blank."""
-    summary, detail = one_line(reply["summary"], _WIDTH), one_line(reply["detail"], _WIDTH)
+    summary, detail = _line(reply["summary"]), _line(reply["detail"])
     if not (summary and detail):
         return None
-    return Archetype(kind=reply["kind"], summary=summary, detail=detail, example=example)
+    return Archetype(kind=reply["kind"], summary=summary, detail=detail, example=_line(example))
+
+
+def _line(text: str) -> str:
+    """As it reads back from the Codex's file."""
+    return one_line(printable(redact(text)), _WIDTH)

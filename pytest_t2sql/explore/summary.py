@@ -20,7 +20,7 @@ _WIDTH = 300
 def summary(suite: Suite, findings: Findings, ledger: Ledger) -> list[str]:
     sections = (
         _overview(suite, findings, ledger),
-        _discoveries(suite, findings.discoveries),
+        _discoveries(suite, findings),
         _table(findings),
         _archetypes(findings),
         _advice(suite, findings.discoveries),
@@ -55,17 +55,21 @@ def _overview(suite: Suite, findings: Findings, ledger: Ledger) -> Iterator[str]
         yield f"Not counted: {count(len(findings.outages), 'error')}. The first: {first}"
 
 
-def _discoveries(suite: Suite, discoveries: Sequence[Discovery]) -> Iterator[str]:
-    if not discoveries:
-        yield "Found no failure."
+def _discoveries(suite: Suite, findings: Findings) -> Iterator[str]:
+    # Two hypotheses may come to the same variant, and only one of them pins it.
+    slots: dict[tuple[str, str], str | None] = {}
+    for each in findings.discoveries:
+        key = each.verdict.case, each.variant.change
+        slots[key] = slots.get(key) or each.slot
+    if not slots:
+        was_asked = len(findings.attempts) > findings.ended("rejected")
+        yield "Found no failure." if was_asked else "No variant was asked, so nothing is known."
         return
-    pinned = sum(each.slot is not None for each in discoveries)
-    lock = lock_path(suite.path).name
-    yield f"Found {count(len(discoveries), 'failure')}, and pinned {pinned} in {lock}:"
-    for each in discoveries:
-        case = each.verdict.case
-        name = f"{case}::{each.slot}" if each.slot else f"{case} (already in the lock)"
-        yield f"  {name}: {one_line(each.variant.change, _WIDTH)}"
+    pinned, lock = sum(map(bool, slots.values())), lock_path(suite.path).name
+    yield f"Found {count(len(slots), 'failure')}, and pinned {pinned} in {lock}:"
+    for (case, change), slot in slots.items():
+        name = f"{case}::{slot}" if slot else f"{case} (already in the lock)"
+        yield f"  {name}: {one_line(change, _WIDTH)}"
 
 
 def _table(findings: Findings) -> list[str]:

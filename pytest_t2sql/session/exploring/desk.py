@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import threading
 from concurrent.futures import Future
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,9 @@ class _Suite:
     earlier: dict[str, Any]
     calls: Calls | None = None
     """Its own, so that neither its count nor its failure can stop the ordinary items."""
+    began_with: Entries = field(default_factory=list)
+    own: set[Archetype] = field(default_factory=set)
+    """Every entry that its Codex has had."""
 
 
 class Desk:
@@ -54,6 +58,7 @@ class Desk:
         self._config = config
         self._suites: dict[str, _Suite] = {}
         self._summaries: dict[str, list[str]] = {}
+        self._writing = threading.Lock()
 
     def call(self, method: str, *arguments: Any) -> Future[Outcome]:
         """Call one of the methods below, which may block or raise."""
@@ -97,15 +102,22 @@ class Desk:
 
         From any other, its prompts would differ and be paid for again.
         """
-        entries = entries_of(read_codex(self._path(file)))
-        return list(self._suites[path].earlier.get(digest(entries), entries))
+        suite, entries = self._suites[path], entries_of(read_codex(self._path(file)))
+        suite.began_with = list(suite.earlier.get(digest(entries), entries))
+        suite.own = set(codex_of(suite.began_with).archetypes)
+        return suite.began_with
 
-    def write_codex(self, path: str, file: str, entries: Entries, began_with: Entries) -> None:
-        try:
-            write_codex(self._path(file), codex_of(entries))
-        except OSError as error:
-            raise FatalError(f"cannot write {file}: {error.strerror}.") from None
-        self.record(path, digest(entries_of(read_codex(self._path(file)))), began_with)
+    def write_codex(self, path: str, file: str, entries: Entries) -> None:
+        """What another suite or an editor has added to the file meanwhile stays."""
+        suite, codex = self._suites[path], codex_of(entries)
+        suite.own.update(codex.archetypes)
+        with self._writing:
+            others = [a for a in read_codex(self._path(file)).archetypes if a not in suite.own]
+            try:
+                write_codex(self._path(file), codex.plus(others))
+            except OSError as error:
+                raise FatalError(f"cannot write {file}: {error.strerror}.") from None
+            self.record(path, digest(entries_of(read_codex(self._path(file)))), suite.began_with)
 
     def show(self, path: str, text: str) -> None:
         plugins = self._config.pluginmanager

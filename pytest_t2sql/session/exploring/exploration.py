@@ -50,7 +50,7 @@ class Exploration:
         self._loop = run.fixture.loop if run.fixture else None
         self._main_thread = MainThread(self._loop)
         self._in_flight = threading.Semaphore(run.plan.concurrency)
-        self._shown = time.monotonic()
+        self._shown = "", time.monotonic()
         settings = {
             "cache": suite.cache.dir and self._relative(suite.cache.dir),
             "days": suite.cache.max_age_days,
@@ -91,14 +91,14 @@ class Exploration:
         if suite.generator is None:
             return explore_by_rules(search, self._cases)
         file = self._relative(codex_path(suite.path, suite.explore.codex))
-        began_with = self._desk("read_codex", file)
+        first = codex_of(self._desk("read_codex", file))
 
         def save(codex: Codex) -> None:
-            self._desk("write_codex", file, entries_of(codex), began_with)
+            self._desk("write_codex", file, entries_of(codex))
 
         # Not from the cache: once a search has finished, the next should try other variants.
         model = Model(suite.generator, PaidCaller(self, suite.generator, self.ledger), cached=False)
-        return Loop(search, model, save).explore(self._cases, codex_of(began_with))
+        return Loop(search, model, save).explore(self._cases, first)
 
     def _search(self, asker: Asker) -> Search:
         suite = self._suite
@@ -135,9 +135,12 @@ class Exploration:
             return asker.call(request, repeat)
 
     def _show_progress(self) -> None:
-        if time.monotonic() - self._shown >= _PROGRESS_SECONDS:
-            self._shown = time.monotonic()
-            self._desk("show", summary.progress(self.findings, self.ledger))
+        last, when = self._shown
+        if time.monotonic() - when < _PROGRESS_SECONDS:
+            return
+        if (text := summary.progress(self.findings, self.ledger)) != last:
+            self._shown = text, time.monotonic()
+            self._desk("show", text)
 
     def _desk(self, method: str, *arguments: Any) -> Any:
         link = self._config.stash[LINK]

@@ -1,0 +1,101 @@
+"""Searches with no pytest session around them, and apps to search."""
+
+import json
+import shutil
+from functools import cache
+
+import pytest
+
+from pytest_t2sql.apps.asker import Asker
+from pytest_t2sql.apps.opening import from_callable
+from pytest_t2sql.core.rename_sql import rename_sql
+from pytest_t2sql.core.renames import Renames
+from pytest_t2sql.databases.opening import open_database
+from pytest_t2sql.explore.findings import Findings
+from pytest_t2sql.explore.ledger import Ledger
+from pytest_t2sql.explore.probe import Probe
+from pytest_t2sql.explore.search import Search
+from pytest_t2sql.runner import Runner
+from pytest_t2sql.suite.load import load_suite
+from tests.support import SHOP
+
+PENDING = {
+    "id": "pending",
+    "question": "What is the average amount of orders with the status 'pending'?",
+    "sql": "SELECT avg(amount) FROM orders WHERE status = 'pending'",
+}
+DEAR = {
+    "id": "dear",
+    "question": "List the names of products with a price of at least $30.",
+    "sql": "SELECT name FROM products WHERE price >= 30",
+}
+GOLDS = {case["id"]: case["sql"] for case in (PENDING, DEAR)}
+WRONG = "SELECT -1"
+
+
+@cache
+def _shop():
+    database = open_database(SHOP)
+    schema = database.schema
+    database.close()
+    return schema
+
+
+def right(request):
+    """The gold, in the names of the request's schema."""
+    tables = list(zip(_shop().tables, request.schema.tables, strict=True))
+    columns = {
+        (old.key, was.name): now.name
+        for old, new in tables
+        for was, now in zip(old.columns, new.columns, strict=True)
+    }
+    renames = Renames({old.key: new.name for old, new in tables}, columns)
+    return rename_sql(GOLDS[request.case_id], _shop(), renames)
+
+
+def seen(request, name):
+    """The table or `table.column` that had this name, as the request shows it."""
+    key, _, column = name.partition(".")
+    old = _shop().table(key)
+    table = request.schema.tables[_shop().tables.index(old)]
+    return table.columns[old.columns.index(old.column(column))] if column else table
+
+
+def weak(is_fooled):
+    return lambda request: WRONG if is_fooled(request) else right(request)
+
+
+def write_suite(folder, **keys):
+    shutil.copy(SHOP, folder)
+    path = folder / "shop.t2sql.yaml"
+    path.write_text(json.dumps({"database": "shop.sql", "cases": [PENDING]} | keys), "utf-8")
+    return path
+
+
+def causes(search):
+    return [each.variant.change for each in search.findings.discoveries]
+
+
+@pytest.fixture
+def new_search(tmp_path, request):
+    """Takes an app and suite keys. `journal` is a dict that searches resume from and add to."""
+
+    def make(app, *, journal=None, threads=1, **keys):
+        suite = load_suite(write_suite(tmp_path, **keys), with_app=False)
+        asker = Asker(
+            from_callable(app), limits=suite.limits, cache=None, replay=False, refresh=False
+        )
+        request.addfinalizer(suite.close)
+        request.addfinalizer(asker.close)
+        journal = {} if journal is None else journal
+        probe = Probe(
+            runner=Runner(suite),
+            ledger=Ledger(suite.explore.calls, dict(journal), journal.__setitem__),
+            recall=asker.recall,
+            call=asker.call,
+            identity=lambda _: "app",
+        )
+        findings = Findings([case.id for case in suite.cases])
+        return Search(probe=probe, findings=findings, pin=lambda *_: "found-1", threads=threads)
+
+    return make
