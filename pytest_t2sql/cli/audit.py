@@ -104,7 +104,7 @@ def _offer(mutant: Mutant, remedies: Remedies, shown: set[str]) -> str:
     except OutageError as error:
         return f"  No rows could be tried: {one_line(str(error), 500)}"
     if script is None:
-        return "  No rows were found to tell them apart. They may mean the same."
+        return "  No rows were found that would tell them apart."
     if script in shown:
         return "  Rows offered above for this case would tell these apart too."
     shown.add(script)

@@ -6,6 +6,7 @@ import pytest
 
 from pytest_t2sql.explore.audit.mutants import judge_mutants
 from pytest_t2sql.explore.audit.remedies import Remedies
+from tests.databases.engines import UsersDatabase
 
 JOINED = "FROM books JOIN authors ON authors.id = author_id"
 MORE = """
@@ -19,6 +20,15 @@ CREATE TABLE stock (
     copies INTEGER NOT NULL, PRIMARY KEY (book_id, shelf)
 );
 INSERT INTO stock SELECT id, code, 1 + 8 * (id = 1) FROM books, shelves;
+"""
+OWNERS = """
+CREATE TABLE owners (id INTEGER PRIMARY KEY, name VARCHAR(5) NOT NULL UNIQUE, born DATE);
+CREATE TABLE pets (
+    id INTEGER PRIMARY KEY, owner_id INTEGER NOT NULL, weight DECIMAL(4, 1),
+    FOREIGN KEY (owner_id) REFERENCES owners (id)
+);
+INSERT INTO owners VALUES (1, 'Ann', '1990-01-02'), (2, 'O''Day', NULL);
+INSERT INTO pets VALUES (1, 1, 3.0), (2, 2, 12.5);
 """
 
 
@@ -81,3 +91,17 @@ def test_nothing_is_offered_that_a_trigger_would_refuse(library):
     script = "CREATE TRIGGER no BEFORE INSERT ON books BEGIN SELECT raise(ABORT, 'no'); END;"
     suite = library("SELECT title FROM books WHERE pages > 200", script=script)
     assert Remedies(suite.sources[""], 0).find(survivor(suite, "where_include_boundary")) is None
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+def test_other_engines_take_the_rows_and_are_not_changed_by_the_search(library, request, engine):
+    users = UsersDatabase(engine, request, OWNERS)
+    gold = "SELECT p.id FROM owners o JOIN pets p ON owner_id = o.id WHERE weight > 7.5"
+    suite = library(gold, database=users.location)
+    mutant = survivor(suite, "where_include_boundary")
+    before = users.state()
+    script = Remedies(suite.sources[""], 0).find(mutant)
+    assert users.state() == before
+    suite.close()
+    users.run(script)
+    assert len(users.run(mutant.sql)) > len(users.run(gold))
