@@ -36,6 +36,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @cached_property
+    def repeats(self) -> list[int]:
+        """For each column, how many have the same cells."""
+        firsts = _first_equal(self.columns)
+        return list(map(Counter(firsts).__getitem__, firsts))
+
     def rounded(self, rounding: Rounding) -> Table:
         return Table(self.names, [rounding(column) for column in self.columns], self.labels)
 
@@ -121,13 +127,21 @@ class _Search:
                 wanted = self._profile(gold_labels, cells)
                 options = [option for option in offered if self._nest(wanted, offered[option])]
                 candidates[column] = self._likeliest_first(column, options)
-                if not options:
+                if not candidates[column]:
                     break
         return candidates
 
     def _likeliest_first(self, column: int, options: list[int]) -> list[int]:
-        name = self._gold.names[column]
-        return sorted(options, key=lambda each: (self._answer.names[each] != name, each != column))
+        """Sparse columns look alike until all are placed, but for how often each one repeats."""
+        gold, answer = self._gold, self._answer
+        repeats_as_often = {j for j in options if answer.repeats[j] == gold.repeats[column]}
+        if len(gold) == len(answer) and len(gold.columns) == len(answer.columns):
+            options = list(repeats_as_often)
+        name = gold.names[column]
+        return sorted(
+            options,
+            key=lambda j: (j not in repeats_as_often, answer.names[j] != name, j != column, j),
+        )
 
     def _labels(self, chosen: Choice) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
         """A number for each row, equal for rows that are equal in the chosen columns."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlglot import exp
+from sqlglot import TokenType, exp, tokenize
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from pytest_t2sql.core.errors import ParseError
@@ -19,11 +19,15 @@ _CLAUSES = ("order", "limit", "offset")
 class Ordering:
     query: exp.Expr
     dialect: str
+    uncut: str | None
+    """SQLite's text up to its LIMIT. Written back, its casts and `mod` change meaning."""
 
     @classmethod
     def read(cls, sql: str, dialect: str) -> Ordering:
         """Raises ParseError."""
-        return cls(_without_parentheses(parse_one(sql, dialect).copy()), dialect)
+        query = parse_one(sql, dialect)
+        keeps_text = dialect == "sqlite" and not isinstance(query, exp.Subquery)
+        return cls(_without_parentheses(query.copy()), dialect, _uncut(sql) if keeps_text else None)
 
     @property
     def is_ordered(self) -> bool:
@@ -57,12 +61,16 @@ class Ordering:
 
     def page(self, keys: Sequence[exp.Expr], *, descending: bool, start: int, size: int) -> str:
         """The query with `keys` after its own sort keys, and another LIMIT and OFFSET."""
-        query = self.query.copy()
-        own = query.args["order"].expressions if self.is_ordered else []
         added = [
             exp.Ordered(this=key.copy(), desc=descending, nulls_first=not descending)
             for key in keys
         ]
+        if self.uncut is not None:
+            lead = ", " if self.is_ordered else " ORDER BY "
+            order = lead + ", ".join(map(self._write, added)) if added else ""
+            return f"{self.uncut}{order} LIMIT {size} OFFSET {start}"
+        query = self.query.copy()
+        own = query.args["order"].expressions if self.is_ordered else []
         query.set("order", exp.Order(expressions=own + added) if own or added else None)
         query.set("limit", exp.Limit(expression=exp.Literal.number(size)))
         query.set("offset", exp.Offset(expression=exp.Literal.number(start)) if start else None)
@@ -95,6 +103,17 @@ class Ordering:
             return query.sql(self.dialect, copy=False, unsupported_level=ErrorLevel.RAISE)
         except (SqlglotError, RecursionError) as error:
             raise ParseError(f"it cannot be written back ({error})") from None
+
+
+def _uncut(sql: str) -> str:
+    depth = end = 0
+    for token in tokenize(sql, "sqlite"):
+        kind = token.token_type
+        if depth == 0 and kind in (TokenType.LIMIT, TokenType.SEMICOLON):
+            break
+        depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
+        end = token.end + 1
+    return sql[:end]
 
 
 def _without_parentheses(query: exp.Expr) -> exp.Expr:

@@ -103,6 +103,14 @@ def test_identical_results_need_no_parsing():
     assert judge_rows([[1], [2]], [[1], [2]], sql="not SQL ((( ORDER BY").reason is None
 
 
+@pytest.mark.parametrize("extra", [[], [7]])
+def test_thirty_sparse_columns_that_repeat(extra):
+    gold = [[int(row == i) for i in range(10) for _ in range(1 + i // 2)] for row in range(10)]
+    answer = [row[::-1] + extra for row in gold]
+    assert judge_rows(gold, answer, allow_extra_columns=True).reason is None
+    assert judge_rows(gold, [[row[-1], *row[1:]] for row in gold]).reason == "values"
+
+
 @pytest.mark.parametrize("values", [[0, 1], range(40), [10**7 + 4 * i for i in range(40)]])
 def test_thirty_columns_of_the_same_values(values):
     rng = random.Random(0)

@@ -109,6 +109,11 @@ CASES = [
     ("SELECT id FROM (SELECT id FROM t ORDER BY id LIMIT 4) s LIMIT 2", {(1, 2), (2, 1)}, TEXT),
     ("SELECT id FROM t ORDER BY name LIMIT 2", {(1, 2), (2, 1)}, ("sqlite", "mysql", "duckdb")),
     ("SELECT DISTINCT id FROM t ORDER BY score DESC LIMIT 2", TOP_TWO, ("sqlite",)),
+    ("SELECT id FROM t ORDER BY score /* limit */ DESC LIMIT 2; -- top", TOP_TWO, TEXT),
+    ("SELECT id FROM t ORDER BY CAST(id AS DECIMAL) / 3 LIMIT 2", {(1, 2), (2, 1)}, ("sqlite",)),
+    ("SELECT id FROM t ORDER BY CAST(id / 9.0 AS BOOLEAN) LIMIT 2", {(1, 2)}, ("sqlite",)),
+    ("SELECT id FROM t ORDER BY mod(id / 9.0, 2) LIMIT 2", {(1, 2)}, ("sqlite",)),
+    ("SELECT CAST(id AS DATE) FROM t ORDER BY score DESC LIMIT 2", TOP_TWO, ("sqlite",)),
     ("(SELECT id FROM t ORDER BY score DESC LIMIT 2)", TOP_TWO, SERVERS),
     ("SELECT id FROM t ORDER BY score OFFSET 1 ROWS FETCH NEXT 2 ROWS ONLY", TIED_TWO, SERVERS),
 ]
