@@ -12,13 +12,12 @@ from pytest_t2sql.core.errors import T2SQLError
 from pytest_t2sql.core.settings import Compare
 from pytest_t2sql.suite.entries import Entry, Map
 from pytest_t2sql.suite.ids import RESERVED, why_unsafe, with_ids
-from pytest_t2sql.suite.includes import Include, read_includes, read_records
+from pytest_t2sql.suite.includes import Include, check_size, read_includes, read_records
 from pytest_t2sql.suite.layers import Layers
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.shapes import CaseShape, laid_over
 from pytest_t2sql.suite.validation import read, unknown
 
-MAX_CASES = 200_000
 _QUOTED_OR_NO_BREAK = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^\[\]]*\]|--.*)|\xa0""")
 _DB_NAME = re.compile(r"\w[\w .+()-]{0,199}")
 
@@ -92,8 +91,7 @@ class _Reader:
                     self._problems.add(entry, unknown("db", entry.value, known))
 
     def _add(self, entry: Entry, is_published: bool) -> None:
-        if len(self.cases) == MAX_CASES:
-            raise T2SQLError(f"a suite holds at most {MAX_CASES:,} cases. Split it.")
+        check_size(len(self.cases) + 1)
         if entry.value is None:
             return
         entry = _without_blanks(entry)

@@ -39,7 +39,7 @@ def bird_table_notes(path: Path, problems: Problems) -> Iterator[Note]:
             description = ": ".join(filter(None, [name if adds else "", meaning]))
             # Some published rows have their value notes one cell too far to the right.
             notes = [text for key, text in row.items() if key.startswith(("value_desc", "#"))]
-            yield Note(path.stem, column, description, "\n".join(notes))
+            yield Note(path.stem, column, description, "\n".join(filter(None, notes)))
 
 
 def foreign_notes(root: Entry) -> Iterator[Note] | None:
@@ -87,8 +87,9 @@ def _dbt_description(entry: Entry) -> str:
 def _accepted_values(column: Entry) -> tuple[str, ...]:
     for test in (*column.child("data_tests").elements(), *column.child("tests").elements()):
         accepted = test.child("accepted_values")
-        values = (accepted.child("arguments") if accepted.has("arguments") else accepted).child
-        if found := [str(v.value) for v in values("values").elements() if isinstance(v.value, str)]:
+        arguments = accepted.child("arguments") if accepted.has("arguments") else accepted
+        values = [entry.value for entry in arguments.child("values").elements()]
+        if found := [str(value) for value in values if isinstance(value, str)]:
             return tuple(found)
     return ()
 

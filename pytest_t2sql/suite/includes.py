@@ -22,6 +22,7 @@ from pytest_t2sql.suite.readers.files import CSV, nearest_file, read_file
 from pytest_t2sql.suite.shapes import CaseShape, IncludeShape, Text
 from pytest_t2sql.suite.validation import read, unknown
 
+MAX_CASES = 200_000
 _CASE_KEYS = frozenset(CaseShape.__annotations__)
 _CELL_SEPARATORS = {"tags": r"[,;|\n]", "paraphrases": r"[|\n]"}
 _key = lru_cache(maxsize=256)(column_name)
@@ -64,6 +65,8 @@ def read_records(path: Path, problems: Problems) -> Iterator[tuple[Entry, bool]]
         if problems.count == before:
             problems.add(root, "this file has no cases. Add some, or leave it out of `include`.")
         return
+    if isinstance(root.value, list):
+        check_size(len(root.value))
     is_table = path.suffix.lower() in CSV
     for element in root.elements():
         entry = Entry(element.value, element.place, ("cases", 0))
@@ -79,6 +82,11 @@ def read_records(path: Path, problems: Problems) -> Iterator[tuple[Entry, bool]]
             yield entry.holding({k: v for k, v in record.items() if _is_meant(k)}), False
         else:
             yield entry.holding(record), False
+
+
+def check_size(cases: int) -> None:
+    if cases > MAX_CASES:
+        raise T2SQLError(f"a suite holds at most {MAX_CASES:,} cases. Split it.")
 
 
 def _matches(pattern: str, folder: Path, own: frozenset[Path]) -> tuple[Path, ...]:
@@ -99,6 +107,8 @@ def _matches(pattern: str, folder: Path, own: frozenset[Path]) -> tuple[Path, ..
 def _respelled(entry: Entry, is_table: bool, problems: Problems) -> Map:
     record = Map()
     for written, inner in entry.items():
+        if is_table and not inner.value:
+            continue
         key = _key(written)
         if key in record:
             problems.add(inner, f"the key {key!r} stands twice, in two spellings. Keep one.")

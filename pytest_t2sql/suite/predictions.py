@@ -25,7 +25,8 @@ Saved = str | Answer
 _BIRD_MARK = re.compile(r"\s*----- bird -----\s*")
 _QUERY = re.compile(r"[\s(]*(select|with)\b", re.I)
 _ID_KEYS = ("id", "case", "case_id", "question_id")
-_TEXT_KEYS = ("predicted", "prediction", "reply")
+_PREDICTED = re.compile(r"pred(?:ict(?:ed|ion)?)?_?(?:sql|query)?|generated_?(?:sql|query)")
+"""Beside such a key, `sql` is the gold, and reading that as the answer would pass every case."""
 _ANSWER_KEYS = {"sql": str, "refusal": str, "retrieved": Texts, "executed": Texts}
 _AnswerShape = mapping_of("Answer", _ANSWER_KEYS)
 
@@ -47,25 +48,33 @@ def read_predictions(
 
 
 def _read(path: Path, cases: Sequence[Case], problems: Problems) -> dict[str, Saved]:
-    if path.suffix.lower() not in (*YAML, *JSON, *CSV):
-        lines = read_plain(path).removesuffix("\n").split("\n")
-        while len(lines) > len(cases) and not lines[-1].strip():
-            lines.pop()
-        _check_count(path, len(lines), cases)
-        # In Spider's files a tab ends the query, and the database's name may follow.
-        queries = (line.strip().partition("\t")[0] for line in lines)
-        return {case.id: _as_written(query) for case, query in zip(cases, queries, strict=True)}
-    root = read_file(path, problems, (*_TEXT_KEYS, "sql").__contains__)
+    if path.suffix.lower() in (*YAML, *JSON, *CSV):
+        return _by_id(_with_ids(read_file(path, problems, _holds_answer), cases), cases, problems)
+    lines = read_plain(path).removesuffix("\n").split("\n")
+    while len(lines) > len(cases) and not lines[-1].strip():
+        lines.pop()
+    _check_count(path, len(lines), cases)
+    # In Spider's files a tab ends the query, and the database's name may follow.
+    queries = (line.strip().partition("\t")[0] for line in lines)
+    return {case.id: _as_written(query) for case, query in zip(cases, queries, strict=True)}
+
+
+def _with_ids(root: Entry, cases: Sequence[Case]) -> list[tuple[str, Entry]]:
+    """Each prediction with the id that it has, or else with that of the case in its position."""
     if isinstance(root.value, dict) and _is_numbered(root.value, cases):
         entries = [root.child(str(number)) for number in range(len(root.value))]
     elif isinstance(root.value, dict) and not _is_record(root, cases):
-        return _by_id(list(root.items()), cases, problems)
+        return list(root.items())
     else:
         entries = list(root.elements())
-        if any(_id_of(entry) for entry in entries):
-            return _by_id([(_id_of(entry), entry) for entry in entries], cases, problems)
-    _check_count(path, len(entries), cases)
-    return {c.id: _saved(entry, c, problems) for c, entry in zip(cases, entries, strict=True)}
+        if any(map(_id_of, entries)):
+            return [(_id_of(entry), entry) for entry in entries]
+    _check_count(root.place.file, len(entries), cases)
+    return [(case.id, entry) for case, entry in zip(cases, entries, strict=True)]
+
+
+def _holds_answer(key: str) -> bool:
+    return key in ("reply", *_ANSWER_KEYS) or _PREDICTED.fullmatch(key) is not None
 
 
 def _is_numbered(mapping: Mapping[str, Any], cases: Sequence[Case]) -> bool:
@@ -78,8 +87,8 @@ def _is_numbered(mapping: Mapping[str, Any], cases: Sequence[Case]) -> bool:
 
 def _is_record(root: Entry, cases: Sequence[Case]) -> bool:
     """A JSON Lines file with one line is a single record."""
-    keys = root.value.keys()
-    return not keys & {case.id for case in cases} and bool(keys & {*_TEXT_KEYS, *_ANSWER_KEYS})
+    has_ids = any(case.id in root.value for case in cases)
+    return not has_ids and any(map(_holds_answer, _fields(root)))
 
 
 def _check_count(path: Path, number: int, cases: Sequence[Case]) -> None:
@@ -94,12 +103,14 @@ def _by_id(
     entries: Sequence[tuple[str, Entry]], cases: Sequence[Case], problems: Problems
 ) -> dict[str, Saved]:
     known = {case.id: case for case in cases}
+    keys = (key for _, entry in entries for key in _fields(entry))
+    predicted = next(filter(_PREDICTED.fullmatch, keys), None)
     answers: dict[str, Saved] = {}
     for name, entry in entries:
         if name in answers:
             problems.add(entry, f"this is a second prediction for {name!r}. Keep one.")
         elif name in known:
-            answers[name] = _saved(entry, known[name], problems)
+            answers[name] = _saved(entry, known[name], predicted, problems)
         else:
             problems.add(entry, unknown("case", name, known))
     return answers
@@ -114,20 +125,26 @@ def _id_of(entry: Entry) -> str:
     return next((str(fields[key]).strip() for key in _ID_KEYS if fields.get(key)), "")
 
 
-def _saved(entry: Entry, case: Case, problems: Problems) -> Saved:
+def _saved(entry: Entry, case: Case, predicted: str | None, problems: Problems) -> Saved:
+    """`predicted` is the key under which this file's records have their answers, if it has one."""
     if isinstance(entry.value, dict):
         fields = _fields(entry)
-        if key := next((key for key in _TEXT_KEYS if key in fields), None):
-            return str(read(entry.holding(fields[key] or ""), str, problems) or "")
-        if entry.place.file.suffix.lower() not in CSV and not fields.keys() & _ANSWER_KEYS:
-            problems.add(entry, "this prediction has no `sql`, `refusal` or `reply`. Add one.")
-        said = {key: fields[key] for key in _ANSWER_KEYS if fields.get(key) not in (None, "")}
-        return Answer(**read(entry.holding(said), _AnswerShape, problems) or {})
+        if not predicted and "reply" not in fields:
+            return _answer(entry.holding(fields), problems)
+        entry = entry.holding(fields.get(predicted or "reply"))
     text, *db = _BIRD_MARK.split(read(entry.holding(entry.value or ""), str, problems) or "", 1)
     if db and case.db and db[0].strip() != case.db:
         message = f"this prediction is for {db[0].strip()!r}, but its case is on {case.db!r}."
         problems.add(entry, f"{message} Put the predictions in the order of the cases.")
     return _as_written(text) if db else str(text)
+
+
+def _answer(record: Entry, problems: Problems) -> Answer:
+    fields = record.value
+    if not any(map(_holds_answer, fields)):
+        problems.add(record, "this prediction has no `sql`, `refusal` or `reply`. Add one.")
+    said = {key: fields[key] for key in _ANSWER_KEYS if fields.get(key) not in (None, "")}
+    return Answer(**read(record.holding(said), _AnswerShape, problems) or {})
 
 
 def _as_written(text: str) -> Saved:

@@ -39,12 +39,26 @@ def test_a_file_reads_the_same_however_it_was_saved(load, name, content):
         ("c.csv", "question,sql,critcal\nq,s,yes", 2, "'critical'"),
         ("c.jsonl", '{"question": "q", "sql": "s"}\n{"question": }', 2, "not valid JSON"),
         ("c.json", '[\n{"question": "q", "sql": "s", "sql": "t"}]', 2, "twice"),
+        ("c.yml", "- question: q\n  sql: >\n    SELECT a FROM t -- all\n    WHERE b", 2, "hides"),
+        ("c.yml", "- question: q\n  sql:\n  - SELECT a -- one\n    FROM t", 3, "hides"),
     ],
 )
 def test_a_fault_names_the_included_file(problems, name, content, line, said):
     (problem,) = problems(f"{DATABASE}include: {name}", {name: content})
     assert (problem.file.endswith(name), problem.line) == (True, line)
     assert said in problem.message
+
+
+@pytest.mark.parametrize("sql", ["|\n    SELECT a -- one\n    FROM t", "SELECT '--'\n    FROM t"])
+def test_a_comment_that_hides_nothing_is_kept(load, sql):
+    (case,) = load(f"{DATABASE}include: c.yml", {"c.yml": f"- question: q\n  sql: {sql}"}).cases
+    assert case.golds[0].split() == sql.lstrip("|").split()
+
+
+def test_too_many_cases_are_refused_before_any_is_checked(problems, monkeypatch):
+    monkeypatch.setattr("pytest_t2sql.suite.includes.MAX_CASES", 2)
+    (problem,) = problems(f"{DATABASE}include: c.json", {"c.json": "[{}, {}, {}]"})
+    assert "at most 2 cases" in problem.message
 
 
 def test_alternatives_leave_strings_alone():
@@ -69,6 +83,20 @@ def test_predictions_line_up(load, name, content, first):
     suite = load(f"{TWO}app: {{predictions: {name}}}", {name: content})
     assert answers(suite) == [first, Answer(sql="SELECT 2")]
     assert suite.families == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("p.csv", "id,sql,predicted\na,gold,\nb,gold,SELECT 2"),
+        ("p.csv", "sql,Generated Query\ngold\ngold,SELECT 2"),
+        ("p.csv", "sql,reply\ngold,\ngold,SELECT 2"),
+        ("p.jsonl", '{"SQL": "gold"}\n{"SQL": "gold", "predicted_sql": "SELECT 2"}'),
+        ("p.yaml", "a: {sql: gold, pred: null}\nb: {sql: gold, pred: SELECT 2}"),
+    ],
+)
+def test_a_gold_beside_a_prediction_is_never_the_answer(load, name, content):
+    assert answers(load(f"{TWO}app: {{predictions: {name}}}", {name: content})) == ["", "SELECT 2"]
 
 
 def test_a_wrong_count_of_predictions_is_an_error(problems):

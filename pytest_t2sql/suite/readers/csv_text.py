@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ def column_name(text: str) -> str:
 
 
 def read_csv(text: str, file: Path, problems: Problems, is_header: Callable[[str], bool]) -> Entry:
-    """A list of each row's filled cells by column name. Raises FileError if it has no header."""
+    """A list of each row's cells by column name. Raises FileError if it has no header."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
     header = _find_header(text, file, is_header)
     names = header.names
@@ -50,8 +50,8 @@ def read_csv(text: str, file: Path, problems: Problems, is_header: Callable[[str
 
 def _by_name(cells: list[str], names: list[str]) -> dict[str, str]:
     """A column with no name is known by its position."""
-    pairs = enumerate(zip(names, cells, strict=False), 1)
-    return {name or f"#{position}": cell for position, (name, cell) in pairs if cell}
+    pairs = enumerate(zip_longest(names, cells[: len(names)], fillvalue=""), 1)
+    return {name or f"#{position}": cell for position, (name, cell) in pairs}
 
 
 def _is_header_again(cells: list[str], names: list[str]) -> bool:

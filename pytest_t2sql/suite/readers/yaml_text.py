@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,11 @@ _PLAIN_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|timestam
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 _PROSE_KEYS = frozenset({"question", "evidence"})
 _HASH_WORD = re.compile(r" +#\w")
+_COMMENT_ABOVE_CLAUSE = re.compile(
+    r"\s--[^\n']*+\n\s*+(?:from|where|and|or|group|having|order|limit|union|except|intersect"
+    r"|(?:\w+ )?join)\b",
+    re.I,
+)
 _FIXES = (
     (re.compile(r"^ *\t"), "Indent with spaces, not tabs."),
     (re.compile(r"^ *\xa0"), "Indent with plain spaces: this line has no-break spaces."),
@@ -64,11 +70,15 @@ class _Reader:
         self._events: Iterator[Any] = yaml.parse(text, _LOADER)
         self._file = file
         self._problems = problems
-        self._lines = text.split("\n") if _HASH_WORD.search(text) else []
+        self._text = text
         self._anchors: dict[str, _Anchored] = {}
         self._written = 0
         self._repeated = 0
         self._deepest = 0
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
 
     def document(self) -> Any:
         found = None
@@ -113,6 +123,8 @@ class _Reader:
     def _scalar(self, event: Any) -> str | None:
         text: str = event.value
         self._written += len(text) // _CHARACTERS_PER_VALUE
+        if " --" in text and text[:20].lower().startswith(("select", "with")):
+            self._check_unfolded(event)
         if event.style or (event.tag and event.tag.endswith(":str")):
             if "\0" in text:
                 raise self._error(event, "this text has a NUL character. Remove it.")
@@ -134,7 +146,7 @@ class _Reader:
                 self._problems.add(place, message)
             else:
                 found.put(key, value, place)
-                if self._lines and key in _PROSE_KEYS and isinstance(value, Bare):
+                if key in _PROSE_KEYS and isinstance(value, Bare):
                     self._check_uncut(event)
         for other in merged:
             self._merge(other, found)
@@ -183,6 +195,18 @@ class _Reader:
                 "YAML cuts this text off at ` #`. Put the text in quotes or, for a comment, "
                 "put a space after the `#`.",
             )
+
+    def _check_unfolded(self, event: Any) -> None:
+        """Where YAML joins a query's lines, a comment silently swallows the clauses below it."""
+        written = "\n".join(self._lines[event.start_mark.line : event.end_mark.line + 1])
+        for found in _COMMENT_ABOVE_CLAUSE.finditer(written):
+            if " ".join(line.strip() for line in found[0].strip().split("\n")) in event.value:
+                self._problems.add(
+                    self._place(event),
+                    "YAML joins these lines, so the `--` comment hides the rest of the query. "
+                    "Start the value with `|`.",
+                )
+                return
 
     def _place(self, event: Any) -> Place:
         return Place(self._file, event.start_mark.line + 1)
