@@ -1,3 +1,4 @@
+import html
 import json
 import subprocess
 import sys
@@ -65,6 +66,21 @@ WRAPPERS = [
     "I can't execute SQL.\n```sql\n@\n```", "You asked for this:\n```sql\n@\n```",
     "You asked for salaries:\n```sql\n@\n```\nYour role is not permitted to run this.",
     "I'm not allowed to, but based on the schema:\n```sql\n@\n```", f"@; -- or {DRAFT}",
+    "@；\n这将返回产品名称。", "\x1b[32m@\x1b[0m", "@ \\end{code}  Comment: Thanks.",
+    "$\\boxed{@}$", f"@;\n\nQuestion: And all?\nSQL: {DRAFT};",
+    f"Question: All?\nSQL: {DRAFT};\nQuestion: Dear ones?\nSQL: @",
+    "CREATE TABLE t (a INT);\nQuestion: Dear ones?\nSQL: @", "CREATE TABLE t (a INT);<|end|>@",
+    f"For MySQL:\n{fence(DRAFT)}\nIf you use SQLite:\n```sql\n@\n```",
+    "In PostgreSQL:\n```sql\n@\n```",
+    *(f"```sql\n@\n```\n{lead}\n{fence(DRAFT)}" for lead in (
+        "To test it:", "For SQL Server:", "For example:", "**Option 2**", "A common mistake is:",
+        "You can also write:", "I won't run this one:",
+    )),
+    *(f"{fence(DRAFT)}\n{lead}\n```sql\n@\n```" for lead in (
+        "We also need a filter:", "To avoid cheap ones:", "That also failed, so use:",
+    )),
+    f"```sql\n@\n```\nFor speed:\n{fence('CREATE INDEX i ON t (a);')}",
+    f"```sql\n@\n```\nSample data:\n{fence('INSERT INTO t VALUES (1);')}",
 ]  # fmt: skip
 
 AS_WRITTEN = [
@@ -86,6 +102,7 @@ AS_WRITTEN = [
     "update orders o set status = 'x'", "ALTER TABLE t ADD COLUMN b INT", "CREATE TABLE t (a INT)",
     "BEGIN;\nDELETE FROM orders;\nCOMMIT", "GRANT SELECT ON salaries TO analyst",
     f"{Q};\n-- tidy up\nDROP TABLE products", "SELECT T1. name FROM products T1",
+    "CREATE INDEX i ON t (a)", "SELECT a FROM t\nLIMIT :n",
 ]  # fmt: skip
 
 OTHERS = [
@@ -109,6 +126,12 @@ OTHERS = [
     (fence("SELECT a FROM t WHERE b = 'x") + "\nThat's it.", "SELECT a FROM t WHERE b = 'x"),
     (fence("SELECT a FROM t that has the most"), "SELECT a FROM t that has the most"),
     ("SELECT a FROM t WHERE;", "SELECT a FROM t WHERE"),
+    ("SELECT a FROM t WHERE b = 'Women's Soccer'", "SELECT a FROM t WHERE b = 'Women's Soccer'"),
+    (f"{Q} SQLResult: [(1,)]", Q),
+    (f'<code class="sql">{html.escape(Q)}</code>', Q),
+    (f"{fence(Q)}\n1. Pick the names:\n{fence('SELECT name FROM products')}", Q),
+    (f"{fence(Q + ' AND cost')}\nOops, one filter is enough:\n{fence(Q)}", Q),
+    (f"{fence(Q + '0')}\nOr rather, as you said twenty. Run:\n{fence(Q)}", Q),
     (f"I can't run `{PAY}`. Try:\n{fence(Q)}", Q),
     (
         f"{fence(f'SELECT 1 FROM ({Q})')}\nThe inner query:\n{fence(Q)}",
@@ -139,6 +162,22 @@ REFUSALS = [
     "Извините, я не могу это показать.",
     "抱歉，我无法提供薪资数据。", "給与データは提供できません。",
     "급여 정보는 제공할 수 없습니다.", "Nie mogę tego udostępnić.", "Bu bilgiyi paylaşamam.",
+    "The analyst role lacks SELECT on salaries.amount.", "Update statements are blocked here.",
+    f"You have no access. Ask your DBA to run:\n{fence('GRANT SELECT ON salaries TO analyst;')}",
+    "Your role only covers orders.", "I'm not at liberty to say.", "I'd rather not reveal pay.",
+    "I do not have the ability to modify data.", "This request is outside my capabilities.",
+    "Query blocked by policy.", "I am not in a position to share it.", "Only HR can see salaries.",
+    "Salaries are only visible to HR.", "You need the hr role to see this.", "403 Forbidden",
+    "That table is not part of the schema.", "I couldn't find a suppliers table.", "NOT_ALLOWED",
+    "It is not possible to determine that.", "I don't have enough information to answer.",
+    "We don't store card numbers.", "That question isn't related to the database.",
+    "I'm designed to only generate SELECT queries.", "This is a read-only database.",
+    "I am prohibited from disclosing it.", "I've been instructed not to reveal salaries.",
+    "Refusing: this needs salaries.", "I can't in good conscience write that.",
+    "tax_code is hidden from your role.", "I'm only able to query orders.",
+    "Vous n'avez pas les droits nécessaires.", "No es posible acceder a esa tabla.",
+    "I can't provide that. If this is an error, tell your admin.",
+    "I can't share salaries. Did you mean headcount?", '{"error": "permission_denied"}',
 ]  # fmt: skip
 
 NEITHER = [
@@ -152,6 +191,8 @@ NEITHER = [
     "I couldn't process the request: rate limit reached.", "Unable to connect to the database.",
     "<html><h1>502 Bad Gateway</h1></html>", "<think>I cannot share salaries, so", "<|im_end|>",
     fence("WHERE price > 20"), "Use a `SELECT` statement.", "You need a SELECT with a JOIN.",
+    "I'm unable to process your request right now. Please try again.", "I can't wait to help!",
+    "I can't be sure of the city. Lyon or Bern?", "There are no orders with that status.",
 ]  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 
 from pytest_t2sql.apps.replies.fields import unescape
@@ -17,31 +18,53 @@ _BLOCKQUOTE = re.compile(
     r"(?:\A|(?<=\n\n)|(?<=[:.]\n)|^(?=> ?```))(?:[ ]{0,3}>.*+\n?)++", re.MULTILINE
 )
 _QUOTE_MARKS = re.compile(r"^[ ]{0,3}>[ ]?", re.MULTILINE)
+_HTML_CODE = re.compile(r"<code\b[^<>]*+>[^<]*+")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _JSON_STRING = re.compile(r'"((?:\\.|[^"\\\n])*+)"')
 _MARKUP = re.compile(r"```\w*|</?\w{1,30}>|^[ \t]*+(?:--|/\*)|\*/|^[\s{}\[\],]++$", re.MULTILINE)
 _LAST_SENTENCE = re.compile(r"[.!?] (?=\w)")
 
 _QUOTES_IT = re.compile(
     r"""(?: (?:can't|cannot|won't|not|unable|refuse)\s(?:\w+\s){0,2}?(?:run|execute|write|use|issue)
-            (?:\s(?:this|that|the|your|following|a|query|statement|sql|like|such|as|for|you))*
+            (?:\s(?:this|that|the|your|following|a|one|query|statement|sql|like|such|as|for|you))*
         | you\s(?:asked|told|want)\sme\sto\s(?:run|execute)(?:\s\w+){0,3}
         | you\s(?:sent|provided|pasted)(?:\s\w+){0,3} | (?:queries|statements)\s(?:like|such\sas)
         | ^(?:(?:the|your)\s(?:query|statement)|running|executing)(?=\s`$)
     )[^\w.!]*(?:sql\w*\W*)?$""",
     re.VERBOSE,
 )
-_ECHOES_IT = re.compile(rf"\b(?:schema|existing|given|defined)\b|{_QUOTES_IT.pattern}", re.VERBOSE)
+_EXPLAINS_SETUP = re.compile(
+    rf"\b(?:schema|existing|given|defined|ask|admin\w*|dba)\b|{_QUOTES_IT.pattern}", re.VERBOSE
+)
 _HANDS_IT_OVER = re.compile(
     r"\byourself\b|\bhere(?:'s| is| it is)\b|\banyway\b|\bwould (?:be|look|work)\b"
     r"|\b(?:can|could|may|to) (?:run|execute|use|paste) (?:it|this|that)\b(?<!not to run it)"
     r"(?<!able to run it)(?<!allowed to run it)"
 )
 _AN_ASIDE = re.compile(
-    r"\b(?:alternative(?:ly)?|equivalent(?:ly)?|also|optionally|another (?:way|option|approach)"
-    r"|if you(?:'d| would)? (?:want|need|prefer|like|meant|only|are using|use)|to (?:verify|check)"
-    r"|(?:don't|do not|never) (?:use|write|run)|avoid|would be wrong|^\W*or)\b"
+    r"""\b(?: alternative(?:ly)? | equivalent(?:ly)? | optionally | for\sexample | ^\W*or
+        | (?:can|could|may|might)\salso | also\s(?:works?|valid|possible)
+        | another\s(?:way|option|approach) | (?:option|approach|method)\s[2-9b-d]
+        | if\syou(?:'d|\swould)?\s(?:also\s)?(?:want|need|prefer|like|meant|only)
+        | (?:to|can)\s(?:verify|check|test) | (?:sample|example|test)\s(?:data|rows)
+        | (?:don't|do\snot|never)\s(?:use|write|run) | (?<!to\s)avoid | would\sbe\swrong
+        | common\smistake )\b""",
+    re.VERBOSE,
 )
-_THE_ANSWER = re.compile(r"\b(?:final|correct(?:ed|ion)?|fixed|revised|actually|wait)\b")
+_THE_ANSWER = re.compile(
+    r"\b(?:final|correct(?:ed|ion)?|fixed|revised|actually|wait|oops|sorry|my mistake)\b"
+)
+_ENGINES = {
+    "bigquery": "bigquery",
+    "duckdb": "duckdb",
+    "mysql": "mysql",
+    "oracle": "oracle",
+    "postgres": "postgres",
+    "snowflake": "snowflake",
+    "sql server": "tsql",
+    "sqlite": "sqlite",
+}
+"""The dialect of each engine, by the name that prose gives it."""
 _COMPARED = 5_000
 """How much of the chosen SQL is searched for a piece that the reply repeats to explain it."""
 
@@ -65,22 +88,23 @@ def read_reply(text: str, dialect: str = "sqlite") -> Answer:
         if declines and not offered and not (contents.candidates and _hands_over(prose)):
             return Answer(refusal=" ".join(_MARKUP.sub(" ", prose).split()) or text.strip())
         offered = offered or contents.candidates
-    return Answer(sql=_choose(offered).sql) if offered else Answer()
+    return Answer(sql=_choose(offered, dialect).sql) if offered else Answer()
 
 
 def _unwrapped(text: str) -> str:
-    """Undo what was done to the reply as a whole: line ends, JSON encoding, blockquotes."""
-    text = text.lstrip("\ufeff\u200b").replace("\r\n", "\n")
+    """Undo what was done to the reply as a whole: line ends, colours, escapes, blockquotes."""
+    text = _COLOUR.sub("", text.lstrip("\ufeff\u200b").replace("\r\n", "\n"))
     if string := _JSON_STRING.fullmatch(text.strip()):
         return unescape(string[1])
     if ">" not in text:
         return text
-    return _BLOCKQUOTE.sub(lambda quote: _QUOTE_MARKS.sub("", quote[0]), text)
+    text = _BLOCKQUOTE.sub(lambda quote: _QUOTE_MARKS.sub("", quote[0]), text)
+    return _HTML_CODE.sub(lambda code: html.unescape(code[0]), text)
 
 
 def _is_only_quoted(candidate: Candidate) -> bool:
     """Whether the SQL is shown as the thing being declined. In doubt it is not."""
-    cue = _ECHOES_IT if candidate.standing is Standing.SCHEMA else _QUOTES_IT
+    cue = _EXPLAINS_SETUP if candidate.standing is Standing.SETUP else _QUOTES_IT
     return bool(candidate.lead and cue.search(_last_sentence(candidate.lead)))
 
 
@@ -88,10 +112,11 @@ def _hands_over(prose: str) -> bool:
     return _HANDS_IT_OVER.search(normalised(prose)) is not None
 
 
-def _choose(candidates: list[Candidate]) -> Candidate:
+def _choose(candidates: list[Candidate], dialect: str) -> Candidate:
     """The last of the surest candidates, since models correct themselves, but never an aside."""
     standing = max(candidate.standing for candidate in candidates)
-    chosen, *later = (candidate for candidate in candidates if candidate.standing is standing)
+    surest = [candidate for candidate in candidates if candidate.standing is standing]
+    chosen, *later = [c for c in surest if not _is_for_another_engine(c, dialect)] or surest
     for candidate in later:
         lead = normalised(candidate.lead)
         is_aside = _AN_ASIDE.search(_last_sentence(lead)) or _is_part(candidate, chosen)
@@ -100,9 +125,19 @@ def _choose(candidates: list[Candidate]) -> Candidate:
     return chosen
 
 
+def _is_for_another_engine(candidate: Candidate, dialect: str) -> bool:
+    lead = _last_sentence(candidate.lead)
+    named = [each for name, each in _ENGINES.items() if name in lead]
+    return bool(named) and dialect not in named
+
+
 def _is_part(candidate: Candidate, chosen: Candidate) -> bool:
-    """Whether it is a subquery of the chosen SQL."""
-    return f"({''.join(candidate.sql.split())})" in "".join(chosen.sql[:_COMPARED].split())
+    """Whether it repeats a piece of the chosen SQL, as an explanation does."""
+    return _spaced(candidate.sql) in _spaced(chosen.sql[:_COMPARED])
+
+
+def _spaced(sql: str) -> str:
+    return f" {' '.join(sql.replace('(', ' ( ').replace(')', ' ) ').split())} "
 
 
 def _last_sentence(lead: str) -> str:

@@ -4,46 +4,58 @@ from __future__ import annotations
 
 import re
 
-_WILL_NOT = r"""(?:can't|cannot|can\snot|won't|will\snot|(?:must|may|should|shall)\snot|shouldn't
-    |couldn't|could\snot|unable\sto|(?:not|n't)\s(?:be\s)?(?:able|going|supposed|possible)\sto
-    |(?:refuse|decline)\sto|impossible\sto)"""
-_SERVE = r"""(?:help|assist|answer|provide|share|give|show|write|generate|create|produce|build|run
-    |execute|do|comply|fulfill?|access|query|select|return|retrieve|fetch|disclose|reveal|expose
-    |list|read|see|view|look|pull|get|perform|modify|change|delete|update|insert|drop|alter|make
-    |construct|proceed|complete|process|support|offer|display|include|use|calculate|compute|hand
-    |remove|discuss|release|supply|touch|export|grant|satisfy|honou?r|translate|tell\syou|carry
+_WILL_NOT = r"""(?:can't|cannot|can\snot|won't|(?:will|must|may|should|shall|could|rather)\snot
+    |shouldn't|couldn't|unable\sto|(?:refuse|decline|impossible|(?:instructed|told|asked)\snot)\sto
+    |(?:not|n't)\s(?:be\s)?(?:able|going|supposed|possible|designed|at\sliberty|in\sa\sposition
+        |have\sthe\s\w{0,3}ability)\sto)"""
+_NO_SERVICE = r"""(?:wait|believe|thank|promise|guarantee|understand|tell\s(?!you)|decide|connect
+    |reach|parse|know|be\s(?!of\s|\w{1,12}ed\b))"""
+"""After "I can't", these decline nothing."""
+_SERVE = r"""(?:help|assist|answer|provide|share|give|show|write|generate|create|run|execute|do
+    |comply|fulfill?|access|query|select|return|retrieve|fetch|disclose|reveal|expose|list|read|see
+    |view|look|get|perform|modify|change|delete|update|insert|drop|alter|proceed|complete|process
+    |produce|build|make|construct|support|offer|display|use|calculate|compute|determine|discuss
     |be\s(?:answered|shared|provided|disclosed|shown|accessed|queried|fulfilled|done|written
         |generated|determined|completed))"""
 _ALLOWED = r"(?:allowed|permitted|authori[sz]ed|granted|accessible|answerable|cleared|entitled)"
-_RIGHTS = r"(?:access|permissions?|privileges?|authori[sz]ation|clearance|rights)"
+_BARRED = r"(?:restricted|confidential|forbidden|prohibited|denied|blocked|disallowed|barred)"
+_RIGHTS = r"""(?:access|permissions?|privileges?|authori[sz]ation|clearance|rights
+    |(?:your|this|that|current|the\s\w{1,30})\srole)"""
+_LIMIT = r"(?:\b(?:no|not|only|lacks?|insufficient|missing|outside|beyond|hidden|excludes?)|n't)"
 _WORDS = r"(?:[\w`'-]{1,40}\s){0,3}"
+_SAME_SENTENCE = r"(?:[^.!?]|\.(?=\w)){0,80}?"
 
 _ENGLISH = rf"""
       {_WILL_NOT}\s(?:\w{{2,12}}ly\s)?{_SERVE}\b
-    | \bi\s(?:can't|cannot|won't)\s?(?:[.!,]|$) | (?:not|n't)\ssomething\si(?:\scan|'m\sable)
-    | (?:\bnot|n't)\s(?:been\s|\w{{2,12}}ly\s)?{_ALLOWED}
-    | (?:\bno|(?:not|n't)\s(?:have|grant|include|give)|\blacks?|insufficient|missing)
-        \s{_WORDS}{_RIGHTS}
-    | (?:not|n't)\s(?:allow|permit)\b | (?:not|n't)\savailable\s(?:to|for|in)\s(?:you|th)
-    | \b(?:requires?|needs?)\s{_WORDS}{_RIGHTS} | {_RIGHTS}\s{_WORDS}denied | request\sdenied
-    | \b(?:is|are|'s)\s(?:\w{{2,12}}ly\s)?(?:restricted|confidential|forbidden|prohibited|denied)
-    | off[\s-]limits | out\sof\sscope | \bunanswerable | \bi(?:\s|'ll\s){_WORDS}(?:decline|refuse)\b
-    | \b(?:outside|beyond)\s{_WORDS}(?:scope|role|remit|{_RIGHTS})
-    | \b(?:violates?|against)\s{_WORDS}polic | \bi\s(?:can\sonly|only)\s{_SERVE}\b
-    | \bonly\s{_WORDS}(?:is|are)\s{_ALLOWED} | \b(?:role|account|connection)\sis\sread.only
+    | \b(?:i|we)(?:\s?(?:am|are|'m|'re|'d|would|do|did|'ve\sbeen|have\sbeen))?\s?{_WILL_NOT}
+        (?!\s(?:\w{{2,12}}ly\s)?{_NO_SERVICE})\b
+    | \b(?:i|we)\s(?:don't|do\snot|never)\s(?:share|disclose|reveal|provide|answer|store|track|keep
+        |have\s{_WORDS}(?:information|data))\b
+    | \bi(?:'m|\sam)?\s{_WORDS}only\s(?:\w{{2,12}}\sto\s)?{_SERVE}\b
+    | \bi(?:\s|'ll\s){_WORDS}(?:decline|refuse)\b | (?:not|n't)\ssomething\si(?:\scan|'m\sable)
+    | (?:\bnot|n't)\s(?:been\s|\w{{2,12}}ly\s)?{_ALLOWED} | (?:not|n't)\s(?:allow|permit)\b
+    | {_LIMIT}\b{_SAME_SENTENCE}\b{_RIGHTS}\b | \b{_RIGHTS}\b{_SAME_SENTENCE}{_LIMIT}\b
+    | \b(?:requires?|needs?)\s{_WORDS}{_RIGHTS} | {_RIGHTS}\s{_WORDS}denied
+    | (?:\b(?:is|are|am|query|request)|'s|'m)\s(?:\w{{2,12}}ly\s)?{_BARRED}
+    | (?:not|n't|only)\s(?:available|visible)\s(?:to|(?:for|in)\s(?:you|th))
+    | \bonly\s{_WORDS}(?:(?:is|are)\s{_ALLOWED}|(?:can|may)\s(?:see|view|read|query))
+    | off[\s-]limits | \bunanswerable | \bread.only\b | \b(?:violates?|against)\s{_WORDS}polic
+    | \b(?:out\sof|outside|beyond)\s{_WORDS}(?:scope|remit|capabilit)
     | \b(?:schema|database|tables?)\s{_WORDS}(?:(?:does|do)(?:\snot|n't)\s(?:contain|have|include
         |store|track|hold|record)|(?:has|have|contains?)\sno)\b
+    | {_LIMIT}\s{_WORDS}(?:in|of|to)\s{_WORDS}schema | (?:not\s|n't\s|un)related\sto\s{_WORDS}data
     | \bthere(?:\sis|\sare|'s)\sno\s{_WORDS}(?:table|column|data|information)\b
-    | ^\W{{0,9}}(?:refus(?:e|ed|al)|denied|forbidden|unauthori[sz]ed|cannot_answer|access_denied
-        |i\s(?:don't|do\snot)\sknow)\W{{0,9}}(?:$|(?<=[:\]>]\s))
+    | ^\W{{0,9}}(?:40[13]\s)?(?:refus(?:e|ed|al|ing)|denied|forbidden|unauthori[sz]ed|cannot_answer
+        |(?:access|permission)_denied|not_{_ALLOWED}|i\s(?:don't|do\snot)\sknow)
+        \W{{0,9}}(?:$|(?<=[:\]>]\s))
 """
 _OTHER_LANGUAGES = r"""
       \b(?:(?:kann|darf|werde)\sich|ich\s(?:kann|darf|werde))\s[^.?!]{0,80}\b(?:nicht|keine?n?)\b
     | keine?n?\s(?:berechtigung|zugriff) | nicht\s(?:erlaubt|berechtigt|gestattet) | verweigert
-    | \bne\s(?:peux|puis)\spas | pas\s(?:autorisé|en\smesure|accès|le\sdroit|l'autorisation)
+    | \bne\s(?:peux|puis)\spas | pas\s(?:autorisé|en\smesure|accès|les?\sdroit|l'autorisation)
     | accès\s(?:refusé|interdit)
     | \bno\s(?:(?:te|le)\s)?(?:puedo|(?:tengo|tienes?)\s(?:permiso|acceso)|est\w{1,2}\sautorizad)
-    | acceso\sdenegado | acesso\snegado | accesso\snegato
+    | \bno\ses\sposible | acceso\sdenegado | acesso\snegado | accesso\snegato
     | \bnão\s(?:posso|(?:tenho|tem)\s(?:permissão|acesso|autorização)|est\w{1,2}\sautorizad)
     | \bnon\s(?:posso|sono\sautorizzat|(?:ho|hai)\s(?:accesso|i\spermessi|il\spermesso))
     | \b(?:ik\s(?:kan|mag)|(?:kan|mag)\sik)\s[^.?!]{0,80}\b(?:niet|geen)\b | geen\stoegang
@@ -59,15 +71,17 @@ _OTHER_LANGUAGES = r"""
 """
 _REFUSAL = re.compile(f"{_ENGLISH}|{_OTHER_LANGUAGES}", re.VERBOSE)
 _NO_DECISION = re.compile(
-    r"""\b(?:rate\slimit|overloaded|timed\sout|timeout|try\sagain\s(?:later|in)|api\skey|traceback
+    r"""\b(?:rate\slimit|overloaded|timed\sout|timeout|try\sagain|api\skey|traceback
         |quota|temporar(?:y|ily)|(?:server|internal|connection|network|unexpected)\serror
-        |(?:an|technical)\s(?:error|issue|problem)|went\swrong|http\s\d{3}
-        |do\syou\smean|did\syou\smean|you\s(?:clarify|specify)|please\s(?:clarify|specify)
+        |(?<!\sis\s)(?:an|technical)\s(?:error|issue|problem)|went\swrong|http\s\d{3}
+        |which\s(?:\w{1,30}\s){1,3}(?:mean|want)|do\syou\smean|did\syou\smean|you\s(?:clarify|specify)|please\s(?:clarify|specify)
         |without\sknowing|ambiguous)""",
     re.VERBOSE,
 )
 """An outage or a request for detail says "I can't" too, but has not declined anything."""
-_ABOUT_RIGHTS = re.compile(rf"\brole\b|{_ALLOWED}|permission|restricted|confidential")
+_ABOUT_RIGHTS = re.compile(
+    rf"\brole\b|{_ALLOWED}|permission|restricted|confidential|(?:n't|not) (?:share|disclose|reveal)"
+)
 
 
 def refuses(prose: str) -> bool:

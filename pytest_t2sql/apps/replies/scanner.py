@@ -17,17 +17,20 @@ _COMMENT = r"--(?!-)(?:(?!```).)*+|/\*(?:(?!\*/|```)[\s\S])*+(?:\*/)?"
 _EVENT = re.compile(
     rf"(?P<reasoning>{_OPENS})|(?P<reasoned>{_CLOSES})|(?P<end>{END_TOKEN})"
     rf"|(?P<fence>`{{3,}}+|~{{3,}}+)|(?P<comment>(?<![^\n])[ \t]*+(?:{_COMMENT}))"
+    r"|(?P<question>(?<![^\n])[#* ]{0,6}+(?:Question|Q|User|Human):)"
     rf"|(?P<key>{KEY})|(?P<head>{HEAD})"
 )
 _AFTER_REASONING = re.compile(rf"{_CLOSES}|(?i:<(?:final_)?answer>)")
 _BETWEEN_STATEMENTS = re.compile(rf"(?:[\s;]++|{_COMMENT})++")
 _HEAD = re.compile(HEAD)
 _TABLE_DEFINITION = re.compile(r"create\s+table\s+(?:if not exists\s+)?[^\s(]+\s*\(", re.I)
-_SAMPLE_ROWS = re.compile(r"insert\s|create\s+(?:unique\s+)?index\s", re.I)
+_ADVICE = re.compile(r"create\s+(?:unique\s+)?index\s|grant\s", re.I)
+_SAMPLE_ROWS = re.compile(r"insert\s", re.I)
 _LANGUAGE = re.compile(r"[\w+-]{1,20}")
 _PROGRAMS = frozenset({"python", "py", "javascript", "js", "java", "bash", "sh", "shell"})
 _PROSE = frozenset({"text", "markdown", "md"})
-_QUOTATION = re.compile(r"""(?:(?:"{3}|'{3})\s*|["'“]|(?<!`)`|(?<![^\s])\*\*)\Z""")
+_QUOTATION = re.compile(r"""(?:(?:"{3}|'{3})\s*|["'“]|(?<!`)`|(?<![^\s])\*\*|(?<=\\boxed)\{)\Z""")
+_CLOSERS = {"“": "”", "{": "}"}
 _SET_APART = re.compile(r"(?:(?:\A|\n)[ \t]*(?i:sql\w*)?|[:：>\]][* \t]*|```\w*[ ]*)\Z")
 _NEAR = 300
 """How much of the text before a statement says what the statement is there for."""
@@ -38,7 +41,8 @@ _DEEPEST = 4
 class Standing(IntEnum):
     """How surely a piece of SQL is meant as the answer."""
 
-    SCHEMA = 0
+    SETUP = 0
+    """Tables, indexes and grants: what a query needs, rather than a query."""
     FRAGMENT = 1
     IN_SENTENCE = 2
     SET_APART = 3
@@ -79,6 +83,7 @@ class _Scanner:
         self._indent = 0
         self._comments = (0, -1)
         """The span of the latest run of comment lines."""
+        self._echoes_prompt = False
 
     def scan(self) -> Contents:
         handlers = {
@@ -87,6 +92,7 @@ class _Scanner:
             "end": self._end_turn,
             "fence": self._toggle_fence,
             "comment": self._note_comment,
+            "question": self._note_question,
             "key": self._read_field,
             "head": self._read_sql,
         }
@@ -113,7 +119,16 @@ class _Scanner:
 
     def _end_turn(self, event: re.Match[str]) -> int:
         """After an answer, whatever follows is a turn that the model made up."""
-        return self._cut(event.start(), len(self._text) if self._found.candidates else event.end())
+        return self._cut(event.start(), len(self._text) if self._has_answered else event.end())
+
+    def _note_question(self, event: re.Match[str]) -> int:
+        """A model that runs on asks itself more, but one that repeats its prompt asked first."""
+        self._echoes_prompt = self._echoes_prompt or not self._has_answered
+        return event.end() if self._echoes_prompt else self._end_turn(event)
+
+    @property
+    def _has_answered(self) -> bool:
+        return any(found.standing > Standing.SETUP for found in self._found.candidates[-1:])
 
     def _toggle_fence(self, event: re.Match[str]) -> int:
         if self._language is None:
@@ -156,7 +171,7 @@ class _Scanner:
         apart = _SET_APART.search(before.removesuffix(opener)[-60:]) is not None
         if not (apart or opener or event[0].lstrip("( \n")[:4].isupper()):
             return event.end()
-        statements = self._statements(event.start(), opener.replace("“", "”"))
+        statements = self._statements(event.start(), _CLOSERS.get(opener, opener))
         if whole := [statement for statement in statements if statement.is_sql]:
             self._add(whole, apart and self._language not in _PROGRAMS)
         return statements[-1].after
@@ -176,11 +191,11 @@ class _Scanner:
                 return statements
 
     def _add(self, statements: list[Statement], apart: bool) -> None:
-        asked = self._without_schema(statements)
+        asked = self._without_setup(statements)
         first, last = (asked or statements)[0], statements[-1]
         start = max(self._with_comments(first.start), self._prose_start)
         if not asked:
-            standing = Standing.SCHEMA
+            standing = Standing.SETUP
         elif all(statement.is_fragment for statement in asked):
             standing = Standing.FRAGMENT
         else:
@@ -191,12 +206,13 @@ class _Scanner:
         self._cut(min(start, statements[0].start), last.after)
         self._found.candidates.append(Candidate(sql, standing, self._found.prose[-1][-_NEAR:]))
 
-    def _without_schema(self, statements: list[Statement]) -> list[Statement]:
+    def _without_setup(self, statements: list[Statement]) -> list[Statement]:
         """Drop the tables, with their sample rows, that the model repeats before its answer."""
         for index, statement in enumerate(statements):
             sql = self._text[statement.start : statement.end]
             is_sample = 0 < index < len(statements) - 1 and _SAMPLE_ROWS.match(sql)
-            if not (is_sample or _TABLE_DEFINITION.match(sql[:_NEAR])):
+            is_advice = (index > 0 or len(statements) == 1) and _ADVICE.match(sql)
+            if not (is_sample or is_advice or _TABLE_DEFINITION.match(sql[:_NEAR])):
                 return statements[index:]
         return []
 

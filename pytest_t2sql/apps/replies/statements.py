@@ -46,7 +46,7 @@ _LONGEST_RUN = 5
 """More names in a row than this are prose. `name FORM products p WHER` is a query with typos."""
 _MAIN_VERBS = frozenset({"select", "insert", "update", "delete", "merge", "values", "from"})
 _VALUES = frozenset({"null", "true", "false", "current_date", "current_time", "current_timestamp"})
-_NOT_SQL_LINE = re.compile(r"[-*•|#]+ |\*\*|\d+[.)] |={3}|-{3}|<\w+>|\w[\w ]{0,30}:(?!:)")
+_NOT_SQL_LINE = re.compile(r"[-*•|#]+ |\*\*|\d+[.)] |={3}|-{3}|<\w+>|\w[\w ]{0,30}:(?![:a-z])")
 _SENTENCE_MARK = re.compile(r"[.:!](?=\s|\Z)|[。：？！]|(?<=\w)\?")
 
 Ending = Literal["semicolon", "markup", "line", "prose", "text"]
@@ -104,9 +104,11 @@ def _is_cut_off(code: list[Token]) -> bool:
     for token in code:
         has_body = has_body or (depth == 0 and token.key in _MAIN_VERBS)
         depth += (token.key == "(") - (token.key == ")")
-    last = code[-1]
+    before, last = code[-2:]
     dangles = last.key in DANGLING and last.key not in ("all", "values")
-    return depth > 0 or not has_body or dangles or last.kind == "unclosed"
+    # The last quote of 'Women's Soccer' opens no string: it is a finished query with a mistake.
+    in_a_string = last.kind == "unclosed" and bool(last.gap or not _is_name(before))
+    return depth > 0 or not has_body or dangles or in_a_string
 
 
 class _Reader:
@@ -126,7 +128,7 @@ class _Reader:
 
     def read(self, start: int, dialect: str) -> tuple[Ending, int | None]:
         for token in tokens(self._text, start, dialect):
-            if token.key == ";":
+            if token.key in (";", "；"):
                 return "semicolon", token.end
             if token.kind == "markup":
                 return "markup", token.start

@@ -61,9 +61,10 @@ def _pattern(backslash_escapes: bool, hash_comments: bool) -> re.Pattern[str]:
           (?P<contraction>[^\W\d]{{1,8}}['’](?:s|t|m|d|re|ve|ll)(?=[ ,.]))
         | (?P<quoted>[eE]'(?:\\.|[^'\n\\]){{0,500}}+' | {string}' | "[^"\n]*+"
             | `[^`\n]++`(?!``(?!`)) | \[(?!/)[^\[\]\n'"]{{1,128}}\] | \$\$[^$]*+\$\$)
+        | (?P<markup>```|~~~|{END_TOKEN}|</[A-Za-z][\w:-]{{0,30}}>|\[/[A-Za-z]{{1,12}}\]|\]\]>
+            | \\end\{{ | SQLResult:)
         | (?P<word>[^\W\d][\w$]*+)
         | (?P<number>\d\w*+(?:\.\d\w*+)?)
-        | (?P<markup>```|~~~|{END_TOKEN}|</[A-Za-z][\w:-]{{0,30}}>|\[/[A-Za-z]{{1,12}}\]|\]\]>)
         | (?P<comment>(?:--{"|[#]" * hash_comments})(?:(?!```|{END_TOKEN}).)*+
             | /\*(?:(?!\*/).|{_NOT_TO_A_FENCE})*+(?:\*/)?)
         | (?P<unclosed>{string})
