@@ -53,7 +53,7 @@ class Probe:
                 if verdict.is_right:
                     return None
                 if not verdict.is_miss:
-                    raise OutageError(verdict.reason)
+                    raise OutageError(f"{case.id}: {verdict.reason}")
         return verdict
 
     def _reply(self, request: Request, repeat: int) -> Reply:
@@ -63,7 +63,9 @@ class Probe:
                 self.ledger.spend("app")
                 reply = self.call(request, repeat)
             if reply.answer is None:
-                raise (FatalError if reply.fatal else OutageError)(reply.error)
+                raise (FatalError if reply.fatal else OutageError)(
+                    f"{request.case_id}: {reply.error}"
+                )
             return asdict(reply.answer)
 
         key = cache_key(self.identity(request), request, repeat)
