@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, product
 from typing import Any, TypeVar
 
 import hypothesis
@@ -116,6 +116,8 @@ class _Drawing:
                 values = self._with_repeats(pool.options, pool.distinct or [None], size)
             for row, value in zip(rows, values, strict=True):
                 row[position] = value
+        for twin, row in product(self._rotated(part.twins) if part.twins else (), rows):
+            row[twin.position] = twin.values.get(row[twin.source], row[twin.position])
         return rows
 
     def _with_repeats(self, options: Sequence[T], distinct: Sequence[T], size: int) -> list[T]:

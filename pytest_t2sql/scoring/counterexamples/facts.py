@@ -72,6 +72,12 @@ class Facts:
         found = (names for names in shown if names and self.has_no_repeats(*names))
         return list(dict.fromkeys(filter(None, [table.primary_key, *table.unique, *found])))
 
+    def one_to_one(self, first: int, second: int) -> set[tuple[Any, Any]]:
+        """The pairs of values of two columns that say the same thing, as a code and a name do."""
+        pairs = {(row[first], row[second]) for row in self.rows}
+        is_mutual = all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True))
+        return pairs if is_mutual and 1 < len(pairs) <= len(self.rows) - _EVIDENCE else set()
+
     @cached_property
     def in_order(self) -> list[tuple[int, int]]:
         """The positions of two dates of which the first is never the later, as start and end."""

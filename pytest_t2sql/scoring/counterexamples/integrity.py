@@ -28,10 +28,16 @@ def _sound(rows: Sequence[Row], part: Part) -> Iterator[Row]:
     seen: set[tuple[tuple[int, ...], Row]] = set()
     for row in rows:
         keys = {(key, cells(row, key)) for key in part.unique if None not in cells(row, key)}
-        is_backwards = any(is_later(row[first], row[second]) for first, second in part.in_order)
-        if not (keys & seen or is_backwards or None in cells(row, required)):
+        if keys.isdisjoint(seen) and None not in cells(row, required) and _is_coherent(row, part):
             seen |= keys
             yield row
+
+
+def _is_coherent(row: Row, part: Part) -> bool:
+    if any(is_later(row[first], row[second]) for first, second in part.in_order):
+        return False
+    known = (twin for twin in part.twins if row[twin.source] in twin.values)
+    return all(twin.values[row[twin.source]] == row[twin.position] for twin in known)
 
 
 def _drop_orphans(rows: dict[str, list[Row]], space: Space) -> bool:

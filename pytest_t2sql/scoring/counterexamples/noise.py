@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from pytest_t2sql.core.result import Result
 from pytest_t2sql.core.sql import parse_one
-from pytest_t2sql.scoring.counterexamples.open_choices import function_name
+from pytest_t2sql.scoring.counterexamples.trees import function_name, written
 
 _UNSTEADY_WORDS = """
     clocktimestamp curdate currentdate currentdatetime currenttime currenttimestamp curtime
@@ -43,7 +43,7 @@ def with_rounding(sql: str, dialect: str) -> str:
         while isinstance(node.parent, exp.Filter | exp.Window) and node.arg_key == "this":
             node = node.parent
         node.replace(_rounded(node.copy(), dialect))
-    return tree.sql(dialect) if computed else sql
+    return written(tree, dialect) if computed else sql
 
 
 def blurred(result: Result) -> Result:

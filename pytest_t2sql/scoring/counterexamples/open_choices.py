@@ -13,6 +13,7 @@ from sqlglot import exp
 
 from pytest_t2sql.core.errors import ParseError, QueryError
 from pytest_t2sql.core.sql import parse_one
+from pytest_t2sql.scoring.counterexamples.trees import function_name, written
 from pytest_t2sql.scoring.rows import same_rows
 from pytest_t2sql.scoring.ties import Run, cuts_a_tie
 
@@ -45,19 +46,15 @@ def leaves_a_choice(sql: str, run: Run, dialect: str) -> bool:
         return True
 
 
-def function_name(node: exp.Expr) -> str:
-    """In lower case and without underscores, whether sqlglot knows the function or not."""
-    name = node.name if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc) else node.key
-    return name.lower().replace("_", "")
-
-
 @lru_cache(maxsize=256)
 def _checks(sql: str, dialect: str) -> list[Check]:
     tree = parse_one(sql, dialect)
     checks: list[Check] = []
     for query in tree.find_all(exp.Query):
         if isinstance(query, exp.Select) and (doubts := list(_doubts(query))):
-            checks.append(partial(_any_holds, _alone(_asking(query, doubts), query).sql(dialect)))
+            checks.append(
+                partial(_any_holds, written(_alone(_asking(query, doubts), query), dialect))
+            )
         if _is_cut(query) or _may_give_several(query):
             checks.append(partial(_drops_rows, query, dialect))
     return checks
@@ -195,16 +192,16 @@ def _drops_rows(query: exp.Query, dialect: str, run: Run) -> bool:
     """Whether a LIMIT, or the need for one value, keeps some rows and drops others as good."""
     alone = _alone(query.copy(), query)
     try:
-        kept = run(alone.sql(dialect)).rows
+        kept = run(written(alone, dialect)).rows
     except QueryError:  # it reads the row of a query around it
         return _changes_with_ties(query, dialect, run)
     if _may_give_several(query) and len(set(map(tuple, kept))) > 1:
         return True
     if query.args.get("order"):
-        return cuts_a_tie(_numbered(alone).sql(dialect), run, dialect)
+        return cuts_a_tie(written(_numbered(alone), dialect), run, dialect)
     alone.set("limit", None)
     alone.set("offset", None)
-    every = run(alone.sql(dialect)).rows
+    every = run(written(alone, dialect)).rows
     return len(every) > len(kept) and len(set(map(tuple, every))) > 1
 
 
@@ -219,7 +216,7 @@ def _changes_with_ties(query: exp.Query, dialect: str, run: Run) -> bool:
     """Whether the whole statement changes once this part's ties are broken one way or the other."""
     root = query.root()
     number = next(n for n, node in enumerate(root.walk()) if node is query)
-    as_written = run(root.sql(dialect))
+    as_written = run(written(root, dialect))
     for descending in (False, True):
         tree = root.copy()
         twin = list(tree.walk())[number]
@@ -229,7 +226,7 @@ def _changes_with_ties(query: exp.Query, dialect: str, run: Run) -> bool:
             twin.order_by(
                 exp.Ordered(this=key, desc=descending, nulls_first=not descending), copy=False
             )
-        if twin.is_star or not same_rows(as_written, run(tree.sql(dialect))):
+        if twin.is_star or not same_rows(as_written, run(written(tree, dialect))):
             return True
     return False
 

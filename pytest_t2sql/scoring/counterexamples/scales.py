@@ -16,6 +16,7 @@ from pytest_t2sql.core.schema import Column
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,18})?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
+_FRACTION = re.compile(r"(?<=\.)\d+")
 _PERIOD = re.compile(r"([12]\d{3})(?:-(0[1-9]|1[0-2]))?-?")
 _SIZES = re.compile(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")
 _TEXT_TYPE = re.compile(r"char|text|string|clob|^$")
@@ -83,8 +84,8 @@ class Moments(Scale):
             return moment.replace(tzinfo=example.tzinfo)
         if isinstance(example, date):
             return moment.date()
-        # What follows the seconds, such as a zone, stays as the real values have it.
-        return moment.isoformat(example[10:11] or " ", "seconds")[: len(example)] + example[19:]
+        rest = _FRACTION.sub(lambda found: "0" * len(found[0]), example[19:])  # and a zone
+        return moment.isoformat(example[10:11] or " ", "seconds")[: len(example)] + rest
 
 
 @dataclass(frozen=True, kw_only=True)

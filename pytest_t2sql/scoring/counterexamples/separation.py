@@ -38,10 +38,9 @@ class Pair:
         return rounded == self or rounded._differs(run)
 
     def _rounded(self, sql: str, run: Run) -> str:
-        rounded = with_rounding(sql, self.dialect)
         try:
-            run(rounded)
-        except QueryError:  # it computes with something other than numbers
+            run(rounded := with_rounding(sql, self.dialect))
+        except (ParseError, QueryError):  # it computes with something other than numbers
             return sql
         return rounded
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from itertools import permutations
+from typing import Any, TypeVar
 
 from pytest_t2sql.core.result import Row
 from pytest_t2sql.core.schema import ForeignKey, Schema, Table
@@ -33,6 +34,16 @@ class Link:
     target_columns: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Twin:
+    """A column whose value follows from another's, and the other way round."""
+
+    position: int
+    source: int
+    values: Mapping[Any, Any]
+    """Its own value for each real value of the source."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Part:
     """One table of a candidate. Columns go by their positions."""
@@ -49,6 +60,7 @@ class Part:
     unique: Sequence[tuple[int, ...]]
     links: Sequence[Link]
     in_order: Sequence[tuple[int, int]]
+    twins: Sequence[Twin]
 
 
 @dataclass(frozen=True)
@@ -136,7 +148,15 @@ class _Builder:
             unique=list(dict.fromkeys(_positions(table, names) for names in self._unique[key])),
             links=[self._link(table, foreign_key) for foreign_key in self._keys[key]],
             in_order=facts.in_order,
+            twins=self._twins(facts),
         )
+
+    def _twins(self, facts: Facts) -> list[Twin]:
+        table = facts.table
+        free = self._reach.columns.difference(self._made_up, *self._pointing)
+        positions = sorted(position(table, name) for key, name in free if key == table.key)
+        found = ((a, b, facts.one_to_one(a, b)) for a, b in permutations(positions, 2))
+        return [Twin(b, a, dict(pairs)) for a, b, pairs in found if pairs]
 
     def _needs_pool(self, key: str, name: str) -> bool:
         is_unique = any(name in names for names in self._unique[key])

@@ -160,6 +160,12 @@ near misses:
   two empty results:
     - SELECT name FROM customers WHERE city = "Atlantis"
     - SELECT name FROM customers WHERE 0
+  double-quoted text in another case:
+    - SELECT city FROM customers GROUP BY city HAVING city = "Atlantis"
+    - SELECT city FROM customers GROUP BY city HAVING city = "atlantis"
+  a CTE that names its columns:
+    - WITH t (a, b) AS (SELECT price, cost FROM products) SELECT a FROM t ORDER BY a LIMIT 1
+    - WITH t (b, a) AS (SELECT price, cost FROM products) SELECT a FROM t ORDER BY a LIMIT 1
   another sort key:
     - SELECT name FROM employees ORDER BY hired_on
     - SELECT name FROM employees ORDER BY employee_id

@@ -10,7 +10,8 @@ from tests.scoring.counterexamples.helpers import search
 ODD = {
     "sqlite": "b BLOB, t TEXT, d REAL); INSERT INTO odd VALUES (1, x'00ff', 'a''\\b;\n--', 9e999)",
     "duckdb": """b BLOB, t TEXT, l TEXT[], i INTERVAL, u UUID, f BOOLEAN, e ENUM('x', 'y'));
-        INSERT INTO odd VALUES (1, '\\x00', 'a''\\b', ['p"', NULL], '26 hours', uuid(), true, 'y')""",
+        INSERT INTO odd VALUES
+        (1, '\\x00', 'a''\\b', ['p"', NULL], '26 hours', uuid(), true, 'y')""",
     "postgres": """b BYTEA, t TEXT, l TEXT[], i INTERVAL, j JSONB, z TIMESTAMPTZ, d FLOAT8);
         INSERT INTO odd VALUES
         (1, '\\x00', 'a''\\b', ARRAY['p"', NULL], '26 hours', '{"k": 1}', now(), 'NaN')""",

@@ -39,6 +39,7 @@ RULED_OUT = {
     "no negatives": (ALL, f"{ALL} WHERE fee >= 0"),
     "a flag": (f"{ALL} WHERE active = 1", f"{ALL} WHERE active > 0"),
     "categories": (f"{ALL} WHERE level = 'junior'", f"{ALL} WHERE level IN ('junior', 'jr')"),
+    "a code and its name": (f"{ALL} WHERE level = 'junior'", f"{ALL} WHERE active = 1"),
     "dates in order": (ALL, f"{ALL} WHERE joined <= quit"),
     "numbers as text": (f"{ALL} WHERE badge > '100'", f"{ALL} WHERE badge >= '101'"),
     "an undeclared key": (ALL, f"{ALL} JOIN teams ON teams.id = team"),
