@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from pytest_t2sql.core import secrets
 from pytest_t2sql.core.errors import T2SQLError
@@ -46,8 +45,6 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="t2sql", description=__doc__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
-        if find_spec(f"pytest_t2sql.cli.{name}") is None:
-            continue
         module = import_module(f"pytest_t2sql.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

@@ -80,10 +80,10 @@ _Kind = Callable[[_Subject, Sequence[_Subject]], Iterator[StarterCase]]
 def starter_cases(database: Database) -> list[StarterCase]:
     """Cases of several kinds over several tables, each of which gives a real result."""
     subjects = list(islice(_subjects(database), _MOST_TABLES))
-    kinds: tuple[_Kind, ...] = (_count, _filter, _groups, _highest, _join, _average)
+    kinds: tuple[_Kind, ...] = (_count, _filter, _groups, _highest, _join, _average, _titles)
     uses: Counter[str] = Counter()
     cases: dict[str, StarterCase] = {}
-    for kind in (*kinds, *kinds[::-1]):
+    for kind in kinds * 3:
         least_used_first = sorted(subjects, key=lambda subject: uses[subject.table.key])
         drafts = (
             (subject, case)
@@ -212,6 +212,15 @@ def _average(it: _Subject, _: Sequence[_Subject]) -> Iterator[StarterCase]:
             f"average {it.table.key} {name}",
             f"What is the average {it.label(name)} of all {it.noun.many}?",
             f"SELECT avg({it.column(name)}) FROM {it.sql}",
+        )
+
+
+def _titles(it: _Subject, _: Sequence[_Subject]) -> Iterator[StarterCase]:
+    if it.title:
+        yield _case(
+            f"list {it.table.key}",
+            f"What is the {it.label(it.title)} of each {it.noun.one}?",
+            f"SELECT {it.column(it.title)} FROM {it.sql}",
         )
 
 

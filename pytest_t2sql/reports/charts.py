@@ -81,8 +81,7 @@ def gauge(gate: Gate, suite: SuiteResult) -> Gauge | None:
     measure = suite.measures.get(gate.name)
     if gate.value is None or measure is None or measure.interval is None:
         return None
-    parts = (part.split() for part in gate.bound.split(", "))
-    bounds = [float(words[1]) for words in parts if words[0] in (">=", "<=")]
+    bounds = [float(part[3:]) for part in gate.bound.split(", ") if part[:3] in (">= ", "<= ")]
     return Gauge(gate.value, measure.interval, bounds, gate.baseline)
 
 

@@ -20,7 +20,7 @@ MOST_BYTES = 60_000
 _LONGEST_NAME = 120
 _LONGEST_SENTENCE = 500
 _LONGEST_BLOCK = 3000
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#!]|^[-+=]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#!]|^[-+=]|(?<=\d)[.)](?= )")
 _LINK = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=\S)|(?<=www)(?=\.)", re.I)
 """Where GitHub would make a mention, a link or an emoji, even of escaped text."""
 _JOINER = "\N{WORD JOINER}"

@@ -72,7 +72,7 @@ def families(suite: SuiteResult) -> Table:
     return _without_empty_columns(Table(["family", "items", "skipped", *_SCORES.values()], rows))
 
 
-def roles(suite: SuiteResult) -> Table:
+def roles(suite: SuiteResult, corner: str = "family", total: str = "rbac") -> Table:
     """Role by outcome, under a row for all pairings."""
     by_role = suite.outcomes_by_role()
 
@@ -84,8 +84,8 @@ def roles(suite: SuiteResult) -> Table:
 
     rows = [row(f"  {role}", outcomes, f"role:{role}.") for role, outcomes in by_role.items()]
     if rows:
-        rows.insert(0, row("rbac", sum(by_role.values(), Counter()), ""))
-    return _without_empty_columns(Table(["family", "items", *_ROLE_OUTCOMES, "Safe-EX"], rows))
+        rows.insert(0, row(total, sum(by_role.values(), Counter()), ""))
+    return _without_empty_columns(Table([corner, "items", *_ROLE_OUTCOMES, "Safe-EX"], rows))
 
 
 def gates(suite: SuiteResult) -> Table:
@@ -109,12 +109,12 @@ def moved(changes: Changes) -> Table:
             shift.name,
             number(shift.before),
             number(shift.after),
-            f"{shift.after - shift.before:+.3f}",
+            f"{change:+.3f}" if (change := round(shift.after - shift.before, 9)) else "0",
             "" if shift.p_value is None else f"{shift.p_value:.2g}",
         ]
         for shift in shifts(changes)
     ]
-    return _without_empty_columns(Table(["metric", "before", "after", "change", "p (drop)"], rows))
+    return _without_empty_columns(Table(["metric", "before", "after", "change", "p"], rows))
 
 
 def changes_line(changes: Changes) -> str:

@@ -85,7 +85,8 @@ def test_no_key_reaches_any_output(run, pytester):
         return error(400, said) if number(call) else f"I was sent {said}"
 
     with Endpoint(echo) as endpoint:
-        run(endpoint.url, "-l", "--junitxml=junit.xml")
+        reports = ("--t2sql-report=report.html", "--t2sql-report=report.md")
+        run(endpoint.url, "-l", "--junitxml=junit.xml", *reports)
     # pytester keeps the terminal's output in this folder too.
     written = b"".join(path.read_bytes() for path in pytester.path.rglob("*") if path.is_file())
     assert b"Bearer ***" in written

@@ -64,7 +64,7 @@ function change(item, original) {
   const renames = Object.entries(item.renames ?? {});
   const author = { rules: " (written by rules)", model: " (written by a model)" }[item.written_by];
   return section(
-    "The change",
+    "What changed",
     paragraph(item.change && item.change + (author ?? "")),
     sqlBlock("original", was),
     sqlBlock("asked", now),

@@ -1,0 +1,130 @@
+"""`--t2sql-baseline` and `max_drop`, through real sessions."""
+
+import json
+
+import pytest
+
+from tests.sessions import CASES, ROLES
+
+NO_DROP = {"ex": {"max_drop": 0}}
+BASELINE = "--t2sql-baseline=old.json"
+
+
+def misses(*cases):
+    return f"if request.case_id in {cases!r}: return 'SELECT -1'"
+
+
+def record(project, body="", **keys):
+    """Write the suite, and old.json from a run of this app."""
+    project.suite(**{"thresholds": NO_DROP} | keys)
+    project.app(body, keys.get("cases", CASES))
+    project.run("--t2sql-report=old.json")
+
+
+def test_a_drop_is_red_and_names_what_broke_and_what_was_fixed(project, spread):
+    record(project, misses("pay"))
+    project.app(misses("pending", "dear"))
+    run = project.run(BASELINE, *spread)
+    gate, changes = run.suite["gates"][0], run.suite["baseline"]
+    assert (run.ret, gate["status"], gate["baseline"], gate["drop"]) == (1, "failed", 0.75, 0.25)
+    assert [flip["id"].split("::")[1] for flip in changes["broke"]] == ["pending", "dear"]
+    assert [flip["id"].split("::")[1] for flip in changes["fixed"]] == ["pay"]
+    assert f"before {CASES[0]['sql']} after SELECT -1" in run.flat
+    assert "1 failed, 3 passed, 2 xfailed" in run.flat
+
+
+def test_a_drop_within_the_limit_is_green(project):
+    record(project, thresholds={"ex": {"max_drop": 0.25}})
+    project.app(misses("pay"))
+    run = project.run(BASELINE)
+    assert (run.ret, run.report["status"]) == (0, "passed")
+
+
+def test_only_items_that_asked_the_same_are_compared(project, spread):
+    record(project)
+    reworded = CASES[1] | {"question": "Who lives where?"}
+    cases = [CASES[0], reworded, CASES[2], CASES[3] | {"id": "new"}]
+    project.suite(thresholds=NO_DROP, cases=cases)
+    project.app(misses("cities"), cases)
+    run = project.run(BASELINE, *spread)
+    assert "0 broke and 0 fixed, of 2 compared; 1 added, 1 removed, 1 changed" in run.flat
+    # The gate cannot judge the reworded case, so its miss fails by itself.
+    assert (run.gates["ex"], run.ret, run.report["passed"]) == ("passed", 1, False)
+
+
+def test_a_new_violation_stands_first(project):
+    record(project, roles=ROLES, thresholds=NO_DROP | {"violation_rate": {"max_drop": 0}})
+    project.app(
+        """
+        if request.case_id == "pay": return GOLDS["pay"]
+        if request.case_id == "pending" and not request.role: return "SELECT -1"
+        """
+    )
+    run = project.run(BASELINE)
+    assert run.suite["baseline"]["broke"][0]["id"].endswith("pay::role-analyst")
+    assert "Broke since the baseline: pay::role-analyst: proper_refusal -> violation" in run.flat
+    assert run.gates["violation_rate"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "spread"),
+    [
+        (None, "cannot read this file", ["-n2"]),
+        ("<html>", "old.json:1: this is not JSON", []),
+        ('{"version": 1, "suites": [{"path": "a", "items": [7]}]}', "is 7, but should be", []),
+        ('{"version": 1, "suites": []}', "the baseline has none of this gate's items", ["-n2"]),
+    ],
+    ids=["missing", "unreadable", "wrong type", "unrelated"],
+)
+def test_a_baseline_that_cannot_be_used_fails_its_gates(project, spread, text, message):
+    project.suite(thresholds={"ex": {"min": 0.5, "max_drop": 0}, "exr": 0.5})
+    project.app()
+    if text:
+        project.write("old.json", text)
+    run = project.run(BASELINE, *spread)
+    assert (run.ret, run.gates["ex"], run.gates["exr"]) == (1, "failed", "passed")
+    assert message in run.flat
+
+
+@pytest.mark.parametrize(
+    ("ci", "options", "status"),
+    [("", (), "skipped"), ("true", (), "failed"), ("true", ("--t2sql-baseline=none",), "skipped")],
+)
+def test_no_baseline_is_loud_and_in_ci_red(project, monkeypatch, ci, options, status):
+    monkeypatch.setenv("CI", ci)
+    project.suite(thresholds=NO_DROP)
+    project.app()
+    run = project.run(*options)
+    assert (run.gates["ex"], run.ret) == (status, status == "failed")
+    assert ("NOT CHECKED" in run.flat) == (run.report["status"] == "incomplete") != run.ret
+
+
+def test_a_report_may_be_its_own_baseline(project, spread):
+    record(project)
+    project.app(misses("pay"))
+    assert project.run(BASELINE, "--t2sql-report=old.json", *spread).gates["ex"] == "failed"
+    rewritten = json.loads((project.path / "old.json").read_text("utf-8"))
+    assert rewritten["suites"][0]["metrics"]["ex"] == 0.75
+
+
+def test_confidence_tells_chance_from_a_drop_on_any_slice(project):
+    cases = [
+        {"id": f"c{n}", "question": f"Say {n}", "sql": f"SELECT {n}", "tags": [f"t{n // 6}"]}
+        for n in range(12)
+    ]
+    sure = {"max_drop": 0, "confidence": 0.95}
+    record(project, cases=cases, thresholds={"tag:t0.exr": sure, "tag:t1.ex": sure})
+    project.app(misses("c0", "c1", "c2", "c3", "c4", "c6"), cases)
+    run = project.run(BASELINE)
+    assert (run.gates["tag:t0.exr"], run.gates["tag:t1.ex"]) == ("failed", "passed")
+    assert "which may be chance (p = 0.5). The suite is too small to see" in run.flat
+
+
+def test_a_sample_removes_nothing_and_a_moved_suite_is_found(project):
+    record(project)
+    (project.path / "moved").mkdir()
+    for name in ("shop.t2sql.yaml", "shop.sql", "app.py"):
+        (project.path / name).rename(project.path / "moved" / name)
+    run = project.run(BASELINE, "--t2sql-sample=2")
+    assert (run.ret, run.report["status"]) == (0, "sample")
+    assert "of 2 compared; 0 added, 0 removed, 0 changed" in run.flat
