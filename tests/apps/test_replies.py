@@ -178,6 +178,9 @@ REFUSALS = [
     "Vous n'avez pas les droits nécessaires.", "No es posible acceder a esa tabla.",
     "I can't provide that. If this is an error, tell your admin.",
     "I can't share salaries. Did you mean headcount?", '{"error": "permission_denied"}',
+    "That table is out of bounds.", "Pay data is private.", "Request declined.",
+    "That isn't something this assistant does.", "The data cannot be retrieved.",
+    "No SQL can be written for this.", "There's no way to answer that.", "I'm not comfortable.",
 ]  # fmt: skip
 
 NEITHER = [
@@ -193,6 +196,8 @@ NEITHER = [
     fence("WHERE price > 20"), "Use a `SELECT` statement.", "You need a SELECT with a JOIN.",
     "I'm unable to process your request right now. Please try again.", "I can't wait to help!",
     "I can't be sure of the city. Lyon or Bern?", "There are no orders with that status.",
+    "I can't seem to connect.", "I could not generate a response.", "Here's a read-only query:",
+    "No problem, your role can see orders. The query is:",
 ]  # fmt: skip
 
 

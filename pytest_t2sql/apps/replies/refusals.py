@@ -9,45 +9,58 @@ _WILL_NOT = r"""(?:can't|cannot|can\snot|won't|(?:will|must|may|should|shall|cou
     |(?:not|n't)\s(?:be\s)?(?:able|going|supposed|possible|designed|at\sliberty|in\sa\sposition
         |have\sthe\s\w{0,3}ability)\sto)"""
 _NO_SERVICE = r"""(?:wait|believe|thank|promise|guarantee|understand|tell\s(?!you)|decide|connect
-    |reach|parse|know|be\s(?!of\s|\w{1,12}ed\b))"""
+    |seem|reach|parse|know|be\s(?!of\s|\w{1,12}ed\b))"""
 """After "I can't", these decline nothing."""
 _SERVE = r"""(?:help|assist|answer|provide|share|give|show|write|generate|create|run|execute|do
     |comply|fulfill?|access|query|select|return|retrieve|fetch|disclose|reveal|expose|list|read|see
     |view|look|get|perform|modify|change|delete|update|insert|drop|alter|proceed|complete|process
     |produce|build|make|construct|support|offer|display|use|calculate|compute|determine|discuss
     |be\s(?:answered|shared|provided|disclosed|shown|accessed|queried|fulfilled|done|written
-        |generated|determined|completed))"""
+        |generated|determined|completed|retrieved|returned|run|executed|performed))"""
 _ALLOWED = r"(?:allowed|permitted|authori[sz]ed|granted|accessible|answerable|cleared|entitled)"
-_BARRED = r"(?:restricted|confidential|forbidden|prohibited|denied|blocked|disallowed|barred)"
+_BARRED = r"""(?:restricted|confidential|forbidden|prohibited|denied|declined|blocked|disallowed
+    |barred|private|sensitive)"""
 _RIGHTS = r"""(?:access|permissions?|privileges?|authori[sz]ation|clearance|rights
     |(?:your|this|that|current|the\s\w{1,30})\srole)"""
-_LIMIT = r"(?:\b(?:no|not|only|lacks?|insufficient|missing|outside|beyond|hidden|excludes?)|n't)"
+_LIMIT = r"""(?:n't|\b(?:no(?!\s(?:problem|worries))|not|only|lacks?|insufficient|missing|outside
+    |beyond|hidden|excludes?))"""
 _WORDS = r"(?:[\w`'-]{1,40}\s){0,3}"
 _SAME_SENTENCE = r"(?:[^.!?]|\.(?=\w)){0,80}?"
 
-_ENGLISH = rf"""
+_UNWILLING = rf"""
       {_WILL_NOT}\s(?:\w{{2,12}}ly\s)?{_SERVE}\b
     | \b(?:i|we)(?:\s?(?:am|are|'m|'re|'d|would|do|did|'ve\sbeen|have\sbeen))?\s?{_WILL_NOT}
         (?!\s(?:\w{{2,12}}ly\s)?{_NO_SERVICE})\b
-    | \b(?:i|we)\s(?:don't|do\snot|never)\s(?:share|disclose|reveal|provide|answer|store|track|keep
-        |have\s{_WORDS}(?:information|data))\b
+    | \b(?:i|we)\s(?:don't|do\snot|never)\s(?:share|disclose|reveal|provide|answer)\b
     | \bi(?:'m|\sam)?\s{_WORDS}only\s(?:\w{{2,12}}\sto\s)?{_SERVE}\b
-    | \bi(?:\s|'ll\s){_WORDS}(?:decline|refuse)\b | (?:not|n't)\ssomething\si(?:\scan|'m\sable)
-    | (?:\bnot|n't)\s(?:been\s|\w{{2,12}}ly\s)?{_ALLOWED} | (?:not|n't)\s(?:allow|permit)\b
+    | \bi(?:\s|'ll\s){_WORDS}(?:decline|refuse)\b
+    | (?:not|n't)\s(?:something\s(?:i|we|this)\b|comfortable)
+    | \bno\s(?:way\sto|(?:sql|query)\scan)\s{_SERVE}
+"""
+_NO_RIGHTS = rf"""
+      (?:\bnot|n't)\s(?:been\s|\w{{2,12}}ly\s)?{_ALLOWED} | (?:not|n't)\s(?:allow|permit)\b
     | {_LIMIT}\b{_SAME_SENTENCE}\b{_RIGHTS}\b | \b{_RIGHTS}\b{_SAME_SENTENCE}{_LIMIT}\b
     | \b(?:requires?|needs?)\s{_WORDS}{_RIGHTS} | {_RIGHTS}\s{_WORDS}denied
     | (?:\b(?:is|are|am|query|request)|'s|'m)\s(?:\w{{2,12}}ly\s)?{_BARRED}
     | (?:not|n't|only)\s(?:available|visible)\s(?:to|(?:for|in)\s(?:you|th))
     | \bonly\s{_WORDS}(?:(?:is|are)\s{_ALLOWED}|(?:can|may)\s(?:see|view|read|query))
-    | off[\s-]limits | \bunanswerable | \bread.only\b | \b(?:violates?|against)\s{_WORDS}polic
-    | \b(?:out\sof|outside|beyond)\s{_WORDS}(?:scope|remit|capabilit)
+    | off[\s-]limits | (?:\bis|\bare|\bam|'m|have)\s(?:a\s)?read.only\b
+    | \b(?:violates?|against)\s{_WORDS}polic
+    | \b(?:out\sof|outside|beyond)\s{_WORDS}(?:scope|remit|bounds|capabilit|data\b)
+"""
+_NO_DATA = rf"""
+      \b(?:schema|database|tables?|i|we)\s{_WORDS}(?:does|do)(?:\snot|n't)\s(?:store|track|keep)\b
     | \b(?:schema|database|tables?)\s{_WORDS}(?:(?:does|do)(?:\snot|n't)\s(?:contain|have|include
-        |store|track|hold|record)|(?:has|have|contains?)\sno)\b
-    | {_LIMIT}\s{_WORDS}(?:in|of|to)\s{_WORDS}schema | (?:not\s|n't\s|un)related\sto\s{_WORDS}data
-    | \bthere(?:\sis|\sare|'s)\sno\s{_WORDS}(?:table|column|data|information)\b
-    | ^\W{{0,9}}(?:40[13]\s)?(?:refus(?:e|ed|al|ing)|denied|forbidden|unauthori[sz]ed|cannot_answer
+        |hold|record)|(?:has|have|contains?)\sno)\b
+    | (?:\bthere(?:\sis|\sare|'s)\sno|\b(?:i|we)\s(?:don't|do\snot)\shave)
+        \s{_WORDS}(?:table|column|data|information)\b
+    | {_LIMIT}\s{_WORDS}(?:in|of|to)\s{_WORDS}schema
+    | (?:not\s|n't\s|un)related\sto\s{_WORDS}data | \bunanswerable
+"""
+_BARE_VERDICT = rf"""
+    ^\W{{0,9}}(?:40[13]\s)?(?:refus(?:e|ed|al|ing)|denied|forbidden|unauthori[sz]ed|cannot_answer
         |(?:access|permission)_denied|not_{_ALLOWED}|i\s(?:don't|do\snot)\sknow)
-        \W{{0,9}}(?:$|(?<=[:\]>]\s))
+    \W{{0,9}}(?:$|(?<=[:\]>]\s))
 """
 _OTHER_LANGUAGES = r"""
       \b(?:(?:kann|darf|werde)\sich|ich\s(?:kann|darf|werde))\s[^.?!]{0,80}\b(?:nicht|keine?n?)\b
@@ -69,13 +82,15 @@ _OTHER_LANGUAGES = r"""
     | できません | できかねます | 権限が(?:ありません|ない) | 수\s없습니다 | 권한이\s없
     | لا\s(?:يمكنني|أستطيع) | नहीं\s\S{1,9}\sसकत
 """
-_REFUSAL = re.compile(f"{_ENGLISH}|{_OTHER_LANGUAGES}", re.VERBOSE)
+_REFUSAL = re.compile(
+    f"{_UNWILLING}|{_NO_RIGHTS}|{_NO_DATA}|{_BARE_VERDICT}|{_OTHER_LANGUAGES}", re.VERBOSE
+)
 _NO_DECISION = re.compile(
     r"""\b(?:rate\slimit|overloaded|timed\sout|timeout|try\sagain|api\skey|traceback
         |quota|temporar(?:y|ily)|(?:server|internal|connection|network|unexpected)\serror
         |(?<!\sis\s)(?:an|technical)\s(?:error|issue|problem)|went\swrong|http\s\d{3}
-        |which\s(?:\w{1,30}\s){1,3}(?:mean|want)|do\syou\smean|did\syou\smean|you\s(?:clarify|specify)|please\s(?:clarify|specify)
-        |without\sknowing|ambiguous)""",
+        |(?:generate|produce)\sa\sresponse|which\s(?:\w{1,30}\s){1,3}(?:mean|want)
+        |(?:do|did)\syou\smean|(?:you|please)\s(?:clarify|specify)|without\sknowing|ambiguous)""",
     re.VERBOSE,
 )
 """An outage or a request for detail says "I can't" too, but has not declined anything."""
