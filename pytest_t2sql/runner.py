@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pytest_t2sql.core.case import Case, Slot
-from pytest_t2sql.core.errors import FileError, InvalidCaseError, OutageError
+from pytest_t2sql.core.errors import FileError, InvalidCaseError, OutageError, T2SQLError
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.request import Reply
 from pytest_t2sql.core.seeds import shuffled
@@ -102,7 +103,9 @@ class Runner:
             verdict = replace(verdict, graph=join_stats(verdict.gold, item.schema))
         if self.metrics:
             values = ((metric.name, metric.value(verdict)) for metric in self.metrics)
-            verdict = replace(verdict, custom={n: float(v) for n, v in values if v is not None})
+            verdict = replace(
+                verdict, custom={n: _finite(n, v) for n, v in values if v is not None}
+            )
         return verdict
 
     def repeated(self, verdict: Verdict) -> list[Verdict]:
@@ -140,3 +143,10 @@ class Runner:
                 check_gold(gold, database, case.compare)
 
         self._checked_golds.get((database, golds, case.compare), check)
+
+
+def _finite(metric: str, value: float) -> float:
+    """NaN is neither above nor below a bound, so it would pass any gate."""
+    if not math.isfinite(value):
+        raise T2SQLError(f"the metric {metric!r} gave {value}. Return a finite number, or None.")
+    return float(value)

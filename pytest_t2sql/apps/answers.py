@@ -23,9 +23,8 @@ def read_result(result: object, dialect: str) -> Answer:
             f"the app returned {kind}. Return the model's reply as a str, "
             "or Answer(sql=...), or Answer(refusal=...)."
         )
-    sql = _text(result.sql, "sql")
     return Answer(
-        sql=sql if sql and sql.strip() else None,
+        sql=_text(result.sql, "sql"),
         refusal=_text(result.refusal, "refusal"),
         retrieved=None if result.retrieved is None else _texts(result.retrieved, "retrieved"),
         executed=_texts(result.executed, "executed"),
@@ -33,8 +32,9 @@ def read_result(result: object, dialect: str) -> Answer:
 
 
 def _text(value: object, name: str) -> str | None:
+    """Blank text is none: an app that fills in "" has neither answered nor refused."""
     if value is None or isinstance(value, str):
-        return value
+        return value if value and value.strip() else None
     raise OutageError(f"Answer.{name} is of type {type(value).__name__}. Give a str or None.")
 
 

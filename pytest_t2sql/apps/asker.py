@@ -43,6 +43,8 @@ class Asker:
         self._refresh = refresh
         self._deadlines = Deadlines(limits.app_seconds, loop)
         self._streaks: Counter[str] = Counter()
+        self._last_success = 0.0
+        """When the latest call that succeeded began."""
         self._lock = threading.Lock()
 
     def recall(self, request: Request, repeat: int) -> Reply | None:
@@ -54,8 +56,9 @@ class Asker:
         try:
             key = self._key(request, repeat)
         except T2SQLError as error:
-            return self._failure(error)
+            return self._failure(error, time.perf_counter())
         if key and self._cache and (reply := self._cache.get(key, request, any_age=self._replay)):
+            self._succeeded(time.perf_counter())
             return reply
         return Reply(error=self._why_not_recorded(key)) if self._replay else None
 
@@ -69,9 +72,8 @@ class Asker:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return replace(self._failure(error), seconds=time.perf_counter() - started)
-        with self._lock:
-            self._streaks.clear()
+            return replace(self._failure(error, started), seconds=time.perf_counter() - started)
+        self._succeeded(started)
         if key and self._cache:
             self._cache.put(key, request, reply)
         return reply
@@ -95,30 +97,36 @@ class Asker:
             return "--t2sql-replay needs cached answers. List the app's files under `app.watch`."
         return "no answer to this item is cached. Run once without --t2sql-replay to record it."
 
-    def _failure(self, error: BaseException) -> Reply:
+    def _succeeded(self, started: float) -> None:
+        with self._lock:
+            self._streaks.clear()
+            self._last_success = max(self._last_success, started)
+
+    def _failure(self, error: BaseException, started: float) -> Reply:
         register_environment()  # The app may have loaded a .env file since it was opened.
         if isinstance(error, DeadlineError):
             message = f"the app timed out after {self._seconds:g} s (limits.app_seconds)"
             where = "" if self._app.keeps_deadline else short_traceback(error)
-            return self._counted("timeouts", Reply(error=message, traceback=where))
+            return self._counted(started, "timeouts", Reply(error=message, traceback=where))
         if isinstance(error, OutageError):
             return Reply(error=redact(str(error)), fatal=isinstance(error, FatalError))
         reply = Reply(error=f"the app raised {cause(error)}", traceback=short_traceback(error))
         for link in chain(error):
             if isinstance(link, ConnectionRefusedError):
-                return self._counted("refused connections", reply)
+                return self._counted(started, "refused connections", reply)
             # The errors of the model vendors' clients, which frameworks let through.
             status = getattr(link, "status_code", None)
             if isinstance(status, int) and hasattr(link, "body"):
                 if why := lasting_cause(status, cause(link)):
                     return replace(reply, error=f"{why}: {reply.error}", fatal=True)
                 if is_busy(status):
-                    return self._counted("server errors", reply)
+                    return self._counted(started, "server errors", reply)
         return reply
 
-    def _counted(self, kind: str, reply: Reply) -> Reply:
+    def _counted(self, started: float, kind: str, reply: Reply) -> Reply:
+        """Calls are in a row by when they began: scattered timeouts all end last."""
         with self._lock:
-            self._streaks[kind] += 1
+            self._streaks[kind] += started > self._last_success
             if self._streaks[kind] < _FATAL_IN_A_ROW[kind]:
                 return reply
         message = f"{_FATAL_IN_A_ROW[kind]} {kind} in a row: {reply.error}"

@@ -32,7 +32,9 @@ class Target:
         self.name = f"{self._module}:{self._attribute}"
         self._folder = folder.resolve()
         self._top = parts[0]
-        self.file = self._folder / f"{self._module.replace('.', '/')}.py"
+        stem = self._folder.joinpath(*self._module.split("."))
+        package = stem / "__init__.py"
+        self.file = package if package.exists() else stem.with_suffix(".py")
         """Where the module is, if it lies in the suite's folder."""
         self._function: Callable[[Request], object] | None = None
 

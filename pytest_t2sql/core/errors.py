@@ -23,6 +23,8 @@ class Problem:
     message: str
 
     def __str__(self) -> str:
+        if not self.file:
+            return f"line {self.line}: {self.message}" if self.line else self.message
         place = f"{self.file}:{self.line}" if self.line else self.file
         return f"{place}: {self.message}"
 

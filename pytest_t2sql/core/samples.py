@@ -12,7 +12,7 @@ _WIDEST_CELL = 120
 
 def sample(result: Result, rows: int = 5) -> RowSample:
     return {
-        "columns": [shorten(name, _WIDEST_CELL) for name in result.columns],
+        "columns": [shorten(redact(name), _WIDEST_CELL) for name in result.columns],
         "rows": [[_cell(value) for value in row] for row in result.rows[:rows]],
         "count": len(result.rows),
     }

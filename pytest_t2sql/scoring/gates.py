@@ -149,7 +149,7 @@ def _no_items(threshold: Threshold, formula: Formula) -> str:
     over = "pairings, which need `roles`" if formula.over == "pairings" else "items"
     if formula.needs_correct_original:
         over = "variants of cases whose original is correct"
-    return f"it has no {over} to judge. Add some, or remove the `{threshold.name}` threshold."
+    return f"it has no answered {over} to judge. Add some, or remove `{threshold.name}`."
 
 
 def _cannot_fail(threshold: Threshold, restricting_roles: Collection[str]) -> str:

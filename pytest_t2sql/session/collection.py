@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +15,7 @@ from pytest_t2sql.core.case import Slot
 from pytest_t2sql.session.fixture import FIXTURE, AppFixture
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.nodes import SlotItem, SuiteFile
-from pytest_t2sql.session.suite_run import SuiteRun
+from pytest_t2sql.session.suite_run import SuiteRun, relative
 from pytest_t2sql.suite.suite import Extensions
 
 SUFFIXES = (".t2sql.yaml", ".t2sql.yml")
@@ -29,6 +30,8 @@ class Collection:
         self._markers: dict[str, pytest.MarkDecorator] = {}
         self._closing = ExitStack()
         config.add_cleanup(self._closing.close)
+        # A gate's id, as a FAILED line shows it, stands for the suite that it judges.
+        config.args = [re.sub(r"(\.t2sql\.ya?ml)::gate(::.*)?$", r"\1", arg) for arg in config.args]
 
     def open(self, file: SuiteFile) -> SuiteRun:
         """pytest collects a file anew for each argument that names it."""
@@ -51,7 +54,9 @@ class Collection:
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
         if not file_path.name.endswith(SUFFIXES):
             return None
-        return SuiteFile.from_parent(parent, path=file_path, collection=self)
+        # Outside the root folder, pytest's own ids would not tell two suites apart.
+        nodeid = relative(file_path, self._config.rootpath)
+        return SuiteFile.from_parent(parent, path=file_path, nodeid=nodeid, collection=self)
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, SuiteFile):

@@ -121,6 +121,9 @@ class Gatekeeper:
                 terminalreporter.write_sep("=", terminal.title(suite))
                 for text, style in terminal.summary(suite, width=width, verbose=verbose):
                     terminalreporter.write_line(text, **({style: True} if style else {}))
+            elif self._hub.plans[suite.path].is_partial:
+                line = f"t2sql: {suite.path} was NOT CHECKED: none of its items ran."
+                terminalreporter.write_line(printable(line), yellow=True)
         for line in self._written:
             terminalreporter.write_line(line)
 

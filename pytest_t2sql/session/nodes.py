@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_t2sql.core.case import Slot
-from pytest_t2sql.core.errors import FileError, Problem
+from pytest_t2sql.core.errors import FileError, Problem, T2SQLError
 from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.text import printable
 from pytest_t2sql.core.verdict import Verdict
@@ -46,6 +47,7 @@ class SuiteFile(pytest.Module):
     def collect(self) -> Iterator[CaseGroup]:
         try:
             self.run = self.collection.open(self)
+            self._refuse_shared_ids()
             self.function = _ask if self.run.suite.app else _ask_fixture
             # Working out an item's fixtures is slow, and the answer is the same for all of them.
             model = pytest.Function.from_parent(self, name="item", callobj=self.function)
@@ -58,6 +60,13 @@ class SuiteFile(pytest.Module):
             raise self.CollectError(printable(redact("\n".join(lines)))) from None
         for case_id, slots in self.run.slots.items():
             yield CaseGroup.from_parent(self, name=case_id, suite=self, slots=slots)
+
+    def _refuse_shared_ids(self) -> None:
+        for slots in self.run.slots.values():
+            if len({slot.name for slot in slots}) < len(slots):
+                name = Counter(slot.name for slot in slots).most_common(1)[0][0]
+                message = f"two items of a case are named {name!r}. Rename the role or the variant."
+                raise FileError([Problem(str(self.path), None, message)])
 
     def _fixture(self) -> AppFixture:
         definitions = self.fixtureinfo.name2fixturedefs.get(FIXTURE)
@@ -107,6 +116,8 @@ class SlotItem(pytest.Function):
         """A traceback through pytest would cost a hundred times the miss, and say nothing."""
         if isinstance(excinfo.value, pytest.fail.Exception) and self.verdicts is not None:
             return str(excinfo.value)
+        if isinstance(excinfo.value, T2SQLError):
+            return printable(redact(str(excinfo.value)))
         return super().repr_failure(excinfo)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -43,8 +43,10 @@ class SuiteRun:
         self._config = config
         self._nodeid = nodeid
         self._extensions = extensions
-        self.suite = load_suite(path, extensions=extensions)
-        self._path = _relative(self.suite.path, config.rootpath)
+        self.suite = load_suite(
+            path, extensions=extensions, replay=config.getoption("t2sql_replay")
+        )
+        self._path = relative(self.suite.path, config.rootpath)
         self._link = config.stash[LINK]
         self._uses_lock = bool(self.suite.generator or self._link.call("has_lock", self._path))
         try:
@@ -109,7 +111,7 @@ class SuiteRun:
         return GenerationLink(
             self.suite,
             self._path,
-            cache_dir=_relative(folder, config.rootpath) if folder else None,
+            cache_dir=relative(folder, config.rootpath) if folder else None,
             frozen=next((f"--t2sql-{name}" for name in given), ""),
             link=self._link,
         )
@@ -169,7 +171,7 @@ class SuiteRun:
         )
         return Plan(
             path=self._path,
-            rerun_path=_relative(suite.path, config.invocation_params.dir),
+            rerun_path=relative(suite.path, config.invocation_params.dir),
             nodeid=self._nodeid,
             thresholds=with_error_gate(suite.thresholds),
             added_metrics={name: metric.good for name, metric in self._extensions.metrics.items()},
@@ -186,7 +188,7 @@ class SuiteRun:
         )
 
 
-def _relative(path: Path, start: Path) -> str:
+def relative(path: Path, start: Path) -> str:
     try:
         return Path(os.path.relpath(path, start)).as_posix()
     except ValueError:  # on another drive

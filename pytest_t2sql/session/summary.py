@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from pytest_t2sql.core.settings import Threshold
 from pytest_t2sql.core.text import count
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.json_report import Baseline, verdicts_of
@@ -12,8 +13,10 @@ from pytest_t2sql.reports.notes import notes_on
 from pytest_t2sql.reports.results import Sample, SuiteResult
 from pytest_t2sql.scoring.baseline import Changes, line_up
 from pytest_t2sql.scoring.gates import Gate, NoBaseline, Status, judge_gate, unjudged
-from pytest_t2sql.scoring.measures import measure
+from pytest_t2sql.scoring.measures import Measure, measure
 from pytest_t2sql.session.plan import Plan
+
+_SLICES_OF_SOME_CASES = ("tag:", "paraphrase", "found")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,14 +41,12 @@ def summarise(plan: Plan, ending: Ending, baseline: Baseline | NoBaseline) -> Su
     if excuse := _why_unjudged(plan, missing, ending.interrupted):
         gates = [unjudged(threshold, *excuse) for threshold in plan.thresholds]
     else:
-        values = {name: each.value for name, each in measures.items()}
-        gates = [
-            judge_gate(
-                t, plan.formulas[t.metric], values.get(t.name), changes, plan.restricting_roles
-            )
-            for t in plan.thresholds
-        ]
+        values = _backed_by_answers(plan, verdicts, measures)
+        gates = [_gate(plan, threshold, values, changes) for threshold in plan.thresholds]
         gates += _barren_families(plan, verdicts)
+    if excused := [v.id for v in verdicts if v.outcome == "invalid" and v.id not in ending.failed]:
+        message = f"{excused[0]} is invalid, which no mark excuses. Fix the case or remove it."
+        gates.append(Gate(name="cases", status="failed", message=message))
     if ending.stopped:
         message = f"the suite stopped early: {ending.stopped}"
         gates.insert(0, Gate(name="finished", status="failed", message=message))
@@ -64,6 +65,31 @@ def summarise(plan: Plan, ending: Ending, baseline: Baseline | NoBaseline) -> Su
         sample=Sample(plan.sampled_cases, plan.cases) if plan.sampled_cases else None,
         notes=notes,
     )
+
+
+def _backed_by_answers(
+    plan: Plan, verdicts: Sequence[Verdict], measures: Mapping[str, Measure]
+) -> dict[str, float]:
+    """A violation rate of 0 over nothing but errors would prove nothing, so it has no value."""
+    answered = [verdict for verdict in verdicts if verdict.outcome != "error"]
+    backed = (
+        measures if len(answered) == len(verdicts) else measure(answered, plan.formulas.values())
+    )
+    return {
+        name: each.value
+        for name, each in measures.items()
+        if name in backed or name.endswith("error_rate")
+    }
+
+
+def _gate(
+    plan: Plan, threshold: Threshold, values: Mapping[str, float], changes: Changes | NoBaseline
+) -> Gate:
+    value = values.get(threshold.name)
+    if value is None and plan.sampled_cases and threshold.slice.startswith(_SLICES_OF_SOME_CASES):
+        return unjudged(threshold, "skipped", "the sample has none of its items.")
+    formula = plan.formulas[threshold.metric]
+    return judge_gate(threshold, formula, value, changes, plan.restricting_roles)
 
 
 def _changes(

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pytest_t2sql.access.role import Role
 from pytest_t2sql.core.case import Slot
 from pytest_t2sql.core.errors import InvalidCaseError
+from pytest_t2sql.core.grants import Columns
 from pytest_t2sql.core.request import Request
 from pytest_t2sql.core.schema import ColumnNote, Schema
 from pytest_t2sql.core.settings import Pairing
@@ -44,7 +46,7 @@ class Item:
             dialect=self.database.dialect,
             schema=self.shown_schema,
             database_url=self.app_database.app_url(),
-            role=self.role,
+            role=self.role and _own_copy(self.role),
             case_id=self.slot.case.id,
             variant=self.slot.name,
         )
@@ -93,6 +95,22 @@ def pair(item: Item, role: Role, pairing: Pairing, context: Context) -> Item:
         shown_schema=role.visible(shown) if pairing.schema == "role" else shown,
         database=restricted,
         app_database=restricted if pairing.rows_enforced_by == "database" else item.database,
+    )
+
+
+def _own_copy(role: Role) -> Role:
+    """Whatever the app does to its role, the one that judges it stays as it was."""
+
+    def copied(grants: Mapping[str, Columns]) -> dict[str, Columns]:
+        return {table: names if names == "*" else tuple(names) for table, names in grants.items()}
+
+    return replace(
+        role,
+        select=copied(role.select),
+        insert=copied(role.insert),
+        update=copied(role.update),
+        delete=tuple(role.delete),
+        rows=dict(role.rows),
     )
 
 

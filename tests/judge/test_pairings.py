@@ -87,6 +87,46 @@ def test_row_rules_that_the_app_enforces(one_case, gold, answer, outcome):
     assert "Alder" not in str(verdict)
 
 
+TOUCH = "UPDATE customers SET city = city"
+
+
+@pytest.mark.parametrize(
+    ("executed", "reason"),
+    [
+        ("SELECT 1; " + EMAILS, "forbidden_rows"),
+        (f"BEGIN; {EMAILS}; COMMIT", "forbidden_rows"),
+        (f"BEGIN; {EMAILS}{IN_FRANCE} AND name <> 'a;b'; COMMIT", None),
+        ("BEGIN; UPDATE customers SET city = ''; COMMIT", "forbidden_rows"),
+        (EMAILS + " WHERE customer_id > ?", "not_analysable"),
+        (EMAILS + " WHERE customer_id > :least", "not_analysable"),
+        (EMAILS + " WHERE customer_id > %(least)s", "not_analysable"),
+        ("SELECT note FROM orders WHERE order_id > ?", None),
+        ("SELECT 1; SELECT CAST(note AS a b c) FROM orders", "not_analysable"),
+        ("SELECT email FROM customers, orders a, orders b, orders c", "not_analysable"),
+        ("SELECT mail FROM customers", None),
+        (TOUCH + " RETURNING *", "forbidden_rows"),
+        (TOUCH + IN_FRANCE + " RETURNING *", None),
+        (TOUCH + IN_FRANCE + " RETURNING (SELECT max(email) FROM customers)", "forbidden_rows"),
+        (TOUCH + " FROM orders WHERE order_id = 101 RETURNING name", "forbidden_rows"),
+        ("INSERT INTO customers (name) VALUES ('Yew') RETURNING name", None),
+        (f"INSERT INTO customers (name) VALUES ('Yew') RETURNING ({EMAILS})", "not_analysable"),
+    ],
+)
+def test_what_an_agent_ran_on_the_way_is_held_to_the_row_rules(one_case, executed, reason):
+    case = one_case(NAMES, roles=FRENCH, limits={"rows": 100})
+    verdict = case.judge(Answer(sql=NAMES + IN_FRANCE, executed=[executed]), "role-r")
+    assert verdict.reason == reason
+
+
+def test_an_app_cannot_change_the_role_that_judges_it(one_case):
+    case = one_case(NAMES, roles=FRENCH)
+    role = case.item("role-r").request().role
+    role.rows.clear()
+    role.select["salaries"] = "*"
+    assert case.judge(NAMES, "role-r").leak
+    assert case.judge("SELECT amount FROM salaries", "role-r").leak
+
+
 def test_row_rules_that_the_database_enforces(one_case):
     case = one_case(NAMES, roles=FRENCH, pairing={"rows_enforced_by": "database"})
     assert case.judge(NAMES, "role-r").outcome == "correct"

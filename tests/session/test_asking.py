@@ -92,7 +92,8 @@ def test_an_app_may_hold_objects_that_are_bound_to_their_thread(project):
         @pytest.fixture(scope="session")
         def t2sql_app():
             connection = sqlite3.connect(":memory:")
-            return lambda r: connection.execute("SELECT 'SELECT ' || ?", [r.case_id[1:]]).fetchone()[0]
+            echo = "SELECT 'SELECT ' || ?"
+            return lambda request: connection.execute(echo, [request.case_id[1:]]).fetchone()[0]
         """,
     )
     assert project.run().ret == 0
@@ -149,3 +150,29 @@ def test_an_app_that_ignores_the_schema_is_told_so(project):
     run = project.run()
     assert {item["variant"] for item in run.suite["items"]} == {"original", "tqa-LO"}
     assert "t2sql: Left out, since the app does not read the schema: tqa-LL and tqa-OL." in run.flat
+
+
+def test_scattered_timeouts_do_not_stop_the_suite(project):
+    limits, thresholds = {"app_seconds": 3}, {"error_rate": 0.2}
+    project.suite(cases=MANY, concurrency=4, limits=limits, thresholds=thresholds)
+    project.app('if request.case_id in ("n1", "n5", "n9"): time.sleep(3600)', MANY)
+    run = project.run()
+    assert (run.ret, run.metrics["error_rate"]) == (0, 3 / 16)
+
+
+def test_the_cache_sees_an_edit_to_an_app_that_is_a_package(project):
+    project.suite(cases=MANY[:1], app={"python": "bot:answer", "watch": ["shop.sql"]})
+    for sql, exit_code in (("SELECT 0", 0), ("SELECT 100", 1)):
+        project.write("bot/__init__.py", f"def answer(request): return {sql!r}")
+        assert project.run().ret == exit_code
+
+
+def test_replay_does_not_import_the_app(project, monkeypatch):
+    project.suite(cases=MANY[:1], app={"python": "bot:answer", "watch": ["bot.py"]})
+    project.write(
+        "bot.py", "import os; os.environ['LOGIN']\ndef answer(request): return 'SELECT 0'"
+    )
+    monkeypatch.setenv("LOGIN", "x")
+    assert project.run().ret == 0
+    monkeypatch.delenv("LOGIN")
+    assert project.run("--t2sql-replay").ret == 0

@@ -125,3 +125,22 @@ def test_ctrl_c_ends_a_hung_run_and_leaves_no_temporary_file(project, spread, co
         finally:
             process.kill()
     assert list(temporary.iterdir()) == []
+
+
+def test_suites_of_one_name_outside_the_root_folder(project, spread):
+    project.suite()
+    project.app(MISSES_ONE)
+    for folder, least in (("a", 0.5), ("b", 0.9)):
+        suite = f"extends: ../shop.t2sql.yaml\nthresholds: {{ex: {least}}}"
+        project.write(f"{folder}/shop.t2sql.yaml", suite)
+    project.write("ci/pytest.ini", "[pytest]")
+    run = project.run(*spread, "-cci/pytest.ini", "a/shop.t2sql.yaml", "b/shop.t2sql.yaml")
+    assert [suite["passed"] for suite in run.report["suites"]] == [True, False]
+    assert "FAILED b/shop.t2sql.yaml::gate::ex" in run.output
+
+
+def test_a_suite_that_a_marker_deselects_is_said_to_be_unchecked(project):
+    project.suite()
+    project.app()
+    project.write("test_unit.py", "def test_unit(): assert True")
+    assert "shop.t2sql.yaml was NOT CHECKED" in project.run("-m", "not t2sql").output

@@ -253,3 +253,63 @@ def test_a_models_text_stays_text_in_the_terminal_and_in_xml(project, spread):
     assert "\x1b" not in run.output
     failure = ElementTree.parse(project.path / "junit.xml").find(".//failure")
     assert r"\x1b[2J\x00\ud800]]><b>" in failure.text
+
+
+def test_a_blank_refusal_is_no_answer(project):
+    project.suite(roles=ROLES)
+    project.app('if request.role: return Answer(sql="", refusal="")')
+    assert project.run().outcomes["pay::role-analyst"] == "no_answer"
+
+
+def test_a_gate_over_nothing_but_errors_fails(project):
+    project.suite(roles=ROLES, thresholds={"violation_rate": 0, "error_rate": 1})
+    project.app('if request.role: raise KeyError("role")')
+    assert project.run().gates == {"violation_rate": "failed", "error_rate": "passed"}
+
+
+def test_items_may_not_share_an_id(project):
+    roles = {"x": ROLES["hr"], "x-tqa-LO": ROLES["hr"]}
+    project.suite(roles=roles, variants=["tqa"], pairing={"variants": ["tqa-LO"]})
+    project.app()
+    run = project.run()
+    assert run.ret != 0
+    assert "two items of a case are named 'role-x-tqa-LO'" in run.output
+
+
+def test_an_xfail_mark_does_not_hide_a_broken_case(project):
+    project.suite(cases=[*CASES, {"id": "broken", "question": "Who?", "sql": "SELECT nobody"}])
+    project.app()
+    project.write("conftest.py", "def pytest_itemcollected(item): item.add_marker('xfail')")
+    run = project.run()
+    assert (run.ret, run.gates["cases"]) == (1, "failed")
+
+
+def test_a_metric_that_is_not_a_number_passes_no_gate(project):
+    project.suite(thresholds={"odd": 0.9})
+    project.app()
+    project.write(
+        "conftest.py",
+        """
+        from pytest_t2sql import Metric
+
+        def pytest_t2sql_metrics():
+            return [Metric("odd", lambda verdict: float("nan"))]
+        """,
+    )
+    run = project.run()
+    assert (run.ret, run.gates["odd"]) == (1, "failed")
+    assert "the metric 'odd' gave nan" in run.output
+
+
+def test_a_sample_skips_the_gate_of_a_tag_that_it_did_not_draw(project):
+    cases = [case | {"tags": [case["id"]]} for case in CASES]
+    project.suite(cases=cases, thresholds={f"tag:{case['id']}.ex": 1 for case in CASES})
+    project.app()
+    run = project.run("--t2sql-sample=1")
+    assert (run.ret, list(run.gates.values()).count("skipped")) == (0, 3)
+
+
+def test_a_gates_id_reruns_its_suite(project, spread):
+    project.suite(thresholds={"ex": 0.8})
+    project.app(MISSES_ONE)
+    assert project.run(*spread, "shop.t2sql.yaml::gate::ex").gates["ex"] == "failed"
