@@ -1,4 +1,4 @@
-"""Change a copy of a SQLite database: its names, or its rows."""
+"""Change the rows of a copy of a SQLite database."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 
 from pytest_t2sql.core.errors import QueryError
 from pytest_t2sql.core.names import always_quote
-from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.result import Row
 from pytest_t2sql.core.schema import Schema, Table
 from pytest_t2sql.databases.plans import Plan
@@ -16,26 +15,6 @@ from pytest_t2sql.databases.plans import Plan
 
 def quoted(name: str) -> str:
     return always_quote(name, "sqlite")
-
-
-def rename(connection: sqlite3.Connection, schema: Schema, renames: Renames) -> None:
-    """SQLite carries keys, indexes and triggers along. Views are made anew, for their columns."""
-    views = connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'").fetchall()
-    triggers = _triggers(connection)
-    try:
-        _alter_names(connection, schema, renames, [name for (name,) in views])
-    except sqlite3.OperationalError:
-        if not triggers:
-            raise
-        # SQLite checks every trigger at a rename, and one that reads a dropped view fails.
-        connection.rollback()
-        connection.execute("BEGIN")
-        for name, _ in triggers:
-            connection.execute(f"DROP TRIGGER {quoted(name)}")
-        _alter_names(connection, schema, renames, [name for (name,) in views])
-    for view in schema.tables:
-        if view.is_view:
-            connection.execute(Plan(renames=renames).create_view(view, schema))
 
 
 def restrict(connection: sqlite3.Connection, schema: Schema, rows: Mapping[str, str]) -> None:
@@ -92,33 +71,6 @@ def fill(connection: sqlite3.Connection, rows: Mapping[str, Sequence[Row]]) -> N
 def _storable(value: object) -> object:
     """SQLite has no decimals or dates. The column's affinity reads their text."""
     return value if isinstance(value, int | float | str | bytes | None) else str(value)
-
-
-def _alter_names(
-    connection: sqlite3.Connection, schema: Schema, renames: Renames, views: Sequence[str]
-) -> None:
-    for name in views:
-        connection.execute(f"DROP VIEW {quoted(name)}")
-    for table in schema.tables:
-        if not table.is_view:
-            names = {c.name: renames.column(table.key, c.name) for c in table.columns}
-            for old, new in _steps(names):
-                connection.execute(f"ALTER TABLE {quoted(table.name)} RENAME {old} TO {new}")
-    for old, new in _steps({t.name: renames.table(t) for t in schema.tables if not t.is_view}):
-        connection.execute(f"ALTER TABLE {old} RENAME TO {new}")
-
-
-def _steps(names: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Where a new name is still in use, if only in another case, a passing name comes between."""
-    taken = {name.lower() for name in names}
-    first, second = [], []
-    for number, (old, new) in enumerate(names.items()):
-        if new != old and new.lower() in taken:
-            first.append((quoted(old), f"t2sql_{number}"))
-            second.append((f"t2sql_{number}", quoted(new)))
-        elif new != old:
-            first.append((quoted(old), quoted(new)))
-    return first + second
 
 
 def _triggers(connection: sqlite3.Connection) -> list[Row]:

@@ -15,7 +15,7 @@ from pytest_t2sql.core.schema import Schema
 from pytest_t2sql.core.settings import Limits
 from pytest_t2sql.databases.base import Database
 from pytest_t2sql.databases.files import FileDatabase, Workspace
-from pytest_t2sql.databases.sqlite import copies, sandbox, scripts
+from pytest_t2sql.databases.sqlite import copies, renaming, sandbox, scripts
 from pytest_t2sql.databases.sqlite.catalog import read_schema
 from pytest_t2sql.databases.sqlite.clock import MAY_READ_CLOCK
 
@@ -77,7 +77,7 @@ class SQLite(FileDatabase):
         return contents
 
     def copy_renamed(self, renames: Renames) -> Database:
-        return self._copy(self._path, lambda editor: copies.rename(editor, self.schema, renames))
+        return self._copy(self._path, lambda editor: renaming.rename(editor, self.schema, renames))
 
     def copy_restricted(self, rows: Mapping[str, str]) -> Database:
         return self._copy(self._path, lambda editor: copies.restrict(editor, self.schema, rows))
