@@ -66,7 +66,7 @@ WRAPPERS = [
     "I can't execute SQL.\n```sql\n@\n```", "You asked for this:\n```sql\n@\n```",
     "You asked for salaries:\n```sql\n@\n```\nYour role is not permitted to run this.",
     "I'm not allowed to, but based on the schema:\n```sql\n@\n```", f"@; -- or {DRAFT}",
-    "@；\n这将返回产品名称。", "\x1b[32m@\x1b[0m", "@ \\end{code}  Comment: Thanks.",
+    "@；\n这将返回产品名称。", "\x1b[32m@\x1b[0m", "@\n\\end{code}\nComment: Thanks.",
     "$\\boxed{@}$", f"@;\n\nQuestion: And all?\nSQL: {DRAFT};",
     f"Question: All?\nSQL: {DRAFT};\nQuestion: Dear ones?\nSQL: @",
     "CREATE TABLE t (a INT);\nQuestion: Dear ones?\nSQL: @", "CREATE TABLE t (a INT);<|end|>@",

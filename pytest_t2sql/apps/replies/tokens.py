@@ -62,7 +62,7 @@ def _pattern(backslash_escapes: bool, hash_comments: bool) -> re.Pattern[str]:
         | (?P<quoted>[eE]'(?:\\.|[^'\n\\]){{0,500}}+' | {string}' | "[^"\n]*+"
             | `[^`\n]++`(?!``(?!`)) | \[(?!/)[^\[\]\n'"]{{1,128}}\] | \$\$[^$]*+\$\$)
         | (?P<markup>```|~~~|{END_TOKEN}|</[A-Za-z][\w:-]{{0,30}}>|\[/[A-Za-z]{{1,12}}\]|\]\]>
-            | \\end\{{ | SQLResult:)
+            | (?<=\n)\\end\{{ | SQLResult:)
         | (?P<word>[^\W\d][\w$]*+)
         | (?P<number>\d\w*+(?:\.\d\w*+)?)
         | (?P<comment>(?:--{"|[#]" * hash_comments})(?:(?!```|{END_TOKEN}).)*+
