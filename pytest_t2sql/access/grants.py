@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,8 @@ from pytest_t2sql.core.errors import FileError, ParseError, Problem
 from pytest_t2sql.core.grants import Columns
 from pytest_t2sql.core.schema import Schema, Table
 
+_BUILT_IN = re.compile(r"pg_\w+|postgres|root|(mysql|mariadb)\.\w+", re.I)
+"""The servers' own accounts. Dumps name them, and no app's user is one."""
 _PREDEFINED = {
     "pg_read_all_data": ("SELECT",),
     "pg_write_all_data": ("INSERT", "UPDATE", "DELETE"),
@@ -36,7 +39,7 @@ def roles_from_grants(sql: str, schema: Schema) -> dict[str, Role]:
     for table in schema.tables:
         with _noting(problems):
             reader.security[table.key].verify(table)
-    accounts = [a for a in reader.accounts.all() if not a.name.lower().startswith("pg_")]
+    accounts = [a for a in reader.accounts.all() if not _BUILT_IN.fullmatch(a.name)]
     if not accounts and reader.accounts.public.held:
         accounts = [reader.accounts.public]
     roles = {}

@@ -61,6 +61,7 @@ def _roles_by_db(
 
 
 def _granted(sql: str, schema: Schema, path: Path | None) -> _Roles:
+    # Roles that are written in the suite need none of the script reader, which is slow to import.
     from pytest_t2sql.access.grants import roles_from_grants
 
     try:

@@ -1,6 +1,9 @@
 import json
+from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pytest_t2sql import Role, Schema, roles_from_grants
 from pytest_t2sql.access.drafting import draft_roles, screen
@@ -11,6 +14,11 @@ from tests.support import CORPUS, SHOP, corpus, public_data
 SCHEMA = Schema.from_ddl(SHOP.read_text("utf-8"), "postgres")
 ROLES = roles_from_grants((CORPUS / "grants.sql").read_text("utf-8"), SCHEMA)
 READER = Role(name="reader", select={"PRODUCTS": ["Name", "price"]})
+DIALECTS = ("postgres", "sqlite", "mysql", "duckdb", "snowflake")
+WORDS = """
+    SELECT FROM WITH VALUES INSERT INTO UPDATE SET MERGE USING MATCHED ON JOIN AS ONLY COPY EXPLAIN
+    DECLARE EXECUTE SHOW REPLACE ESCAPE products name ( ( ) ) [ : , . ; * + = ' '' 1
+""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("row", corpus("access.jsonl"))
@@ -38,6 +46,20 @@ def test_agrees_with_spider_access():
         ("postgres", "SELECT pg_read_file('x')", "denied"),
         ("postgres", "SELECT own(cost) FROM products", "denied"),
         ("postgres", "SELECT 1; DROP TABLE orders", "denied"),
+        ("postgres", "BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY; SELECT 1; END", "allowed"),
+        ("postgres", "SET ROLE hr; SELECT name FROM products", "unknown"),
+        ("postgres", "SET search_path TO vault; SELECT name FROM products", "unknown"),
+        ("postgres", "SET search_path TO public, vault", "unknown"),
+        ("postgres", "EXECUTE prepared_elsewhere", "unknown"),
+        ("postgres", "PREPARE p AS SELECT $1; EXECUTE p(pg_read_file('x'))", "denied"),
+        ("postgres", "DO $$ BEGIN DELETE FROM orders; END $$", "unknown"),
+        ("postgres", "COPY (SELECT 1) TO 'x'", "denied"),
+        ("mysql", "BEGIN NOT ATOMIC CALL tidy(); END", "unknown"),
+        ("mysql", "ANALYZE TABLE products", "denied"),
+        ("mysql", "SHOW TABLES WHERE (SELECT max(cost) FROM products) > 1", "unknown"),
+        ("duckdb", "SET enable_external_access = true", "unknown"),
+        ("sqlite", "PRAGMA writable_schema = 1", "unknown"),
+        ("sqlite", "UPDATE products SET 'cost' = 1", "denied"),
         ("sqlite", 'SELECT name FROM products WHERE name = "Lamp"', "allowed"),
         ("sqlite", 'SELECT name FROM products WHERE name = "cost"', "denied"),
         ("sqlite", "SELECT price AS p FROM products WHERE p > 1", "allowed"),
@@ -58,6 +80,31 @@ def test_dialects(dialect, sql, status):
     assert READER.check(sql, schema).status == status
 
 
+@pytest.mark.parametrize(
+    ("dialect", "name"),
+    [
+        ("postgres", "interval"),
+        ("postgres", "regexp"),
+        ("sqlite", "interval"),
+        ("sqlite", "any"),
+        ("sqlite", "true"),
+        ("sqlite", "current_user"),
+        ("duckdb", "interval"),
+        ("duckdb", "current_date"),
+    ],
+)
+def test_a_column_that_sqlglot_takes_for_a_keyword(dialect, name):
+    schema = Schema.from_ddl(f'CREATE TABLE products (name text, "{name}" int)', dialect)
+    access = READER.check(f"SELECT {name} - 1 FROM products", schema)
+    assert access.missing == (f"SELECT products.{name}",)
+
+
+@given(st.sampled_from(DIALECTS), st.lists(st.sampled_from(WORDS), max_size=12))
+def test_no_text_raises(dialect, words):
+    schema = replace(SCHEMA, dialect=dialect)
+    assert READER.check(" ".join(words), schema).status in ("allowed", "denied", "unknown")
+
+
 def test_membership_revoke_and_policies():
     script = """
         CREATE ROLE a; CREATE ROLE b IN ROLE a; CREATE ROLE c NOINHERIT; GRANT a TO c;
@@ -71,7 +118,7 @@ def test_membership_revoke_and_policies():
 
 
 def test_a_mistake_has_its_line_and_a_hint():
-    with pytest.raises(FileError, match=r":2: .*Did you mean 'orders'"):
+    with pytest.raises(FileError, match=r"line 2: .*Did you mean 'orders'"):
         roles_from_grants("CREATE ROLE a;\nGRANT SELECT ON ordres TO a;", SCHEMA)
 
 

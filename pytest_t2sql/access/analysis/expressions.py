@@ -17,6 +17,10 @@ from pytest_t2sql.access.analysis.scopes import Field, Relation, Scope, Source
 from pytest_t2sql.core.schema import Schema
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot, exp.Summarize)
+_CONSTANTS = (
+    *(exp.Boolean, exp.CurrentUser, exp.SessionUser, exp.CurrentCatalog, exp.CurrentDate),
+    *(exp.CurrentTime, exp.CurrentTimestamp, exp.Localtime, exp.Localtimestamp),
+)
 _UNIT_FIRST = ("timestampdiff", "timestampadd", "get_format")
 # Patterns that mean the same to Python as to DuckDB, and that cannot backtrack for long.
 _PLAIN_PATTERN = re.compile(r"(?!(.*[*+]){4})(?!.*\)[*+])[\w ^$|.*+()]{0,200}")
@@ -103,10 +107,12 @@ class ExpressionReader(ABC):
         elif isinstance(node, exp.In) and node.args.get("field") and self.engine == "sqlite":
             self._in_table(node.args["field"], scope)
             return [node.this]
-        elif isinstance(node, exp.Collate):
+        elif isinstance(node, exp.Collate | exp.Opclass):
             return [node.this]
         elif isinstance(node, exp.Table | exp.Command | exp.DML | exp.NextValueFor):
             self.found.give_up(f"cannot analyse {node.key.upper()} inside an expression")
+        elif isinstance(node, _CONSTANTS) and self.engine in ("sqlite", "duckdb"):
+            self._constant(node, scope)
         else:
             if isinstance(node, exp.Func) and builtins.is_privileged(node.sql_name().lower()):
                 self.function(node.sql_name().lower())
@@ -124,6 +130,12 @@ class ExpressionReader(ABC):
             self.names.column(node.parts, scope, or_text=self._may_be_text(node))
         elif not _counts_rows(node):
             self.star(node, scope)
+
+    def _constant(self, node: exp.Expr, scope: Scope) -> None:
+        """These engines let a column take the name of a constant, such as `current_user`."""
+        name = node.sql_name() if isinstance(node, exp.Func) else str(node.this)
+        self.names.column([exp.to_identifier(name)], scope, or_text=True)
+        self.rest(node, scope)
 
     def _may_be_text(self, node: exp.Column) -> bool:
         start = node.this.meta.get("start")
@@ -151,8 +163,12 @@ class ExpressionReader(ABC):
 
     def _call(self, node: exp.Anonymous, scope: Scope, namespace: str = "") -> list[exp.Expr]:
         name, arguments = node.name.lower(), list(node.expressions)
-        if self.engine == "mysql" and name == "values":
-            return []  # the value that the statement itself was about to insert
+        if self.engine == "mysql" and name in ("values", "value"):
+            # The value that was about to be inserted, named by the target's column.
+            target = sum(map(Relation.of, scope.relation.sources[:1]), Relation())
+            for column in (a.find(exp.Identifier) or a for a in arguments):
+                self.names.column([column], scope.inside(target))
+            return []
         if name == "columns" and self.engine == "duckdb" and arguments:
             self._columns(arguments[0], scope)
             return []

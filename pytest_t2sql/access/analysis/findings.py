@@ -11,6 +11,8 @@ from pytest_t2sql.core.text import one_line
 
 class Findings:
     def __init__(self) -> None:
+        self.fields: set[Field] = set()
+        """Every field that was read."""
         self._privileges: set[Privilege] = set()
         self._columns: set[tuple[str, str]] = set()
         self._ungrantable: list[str] = []
@@ -22,6 +24,7 @@ class Findings:
 
     def read(self, fields: Iterable[Field]) -> None:
         for field in fields:
+            self.fields.add(field)
             if field.origin:
                 self._columns.add(field.origin)
                 self.need("SELECT", field.origin[0])

@@ -23,7 +23,10 @@ _SYSTEM_COLUMNS = {
     "duckdb": ("rowid",),
 }
 # PostgreSQL reads `t.f` as `f(t)` where t has no such column.
-_ROW_FUNCTIONS = ("to_json", "to_jsonb", "row_to_json", "json_agg", "jsonb_agg", "array_agg")
+_ROW_FUNCTIONS = frozenset(
+    "to_json to_jsonb row_to_json json_agg jsonb_agg array_agg json_build_array jsonb_build_array"  # noqa: SIM905
+    " concat count quote_literal quote_nullable pg_typeof pg_column_size num_nulls".split()
+)
 
 
 @dataclass(frozen=True)
@@ -124,9 +127,9 @@ class Names:
         for table in tables:
             self.found.need("SELECT", table.key)
             key = table.column(table.primary_key[0]) if len(table.primary_key) == 1 else None
-            if self.rules.engine == "postgres":
+            if self.rules.engine in ("postgres", "mysql"):
                 self.found.need("SELECT", table.key, name)  # only a grant of the table covers it
-            elif key and (
+            if key and (
                 self.rules.engine == "mysql"
                 or (self.rules.engine == "sqlite" and key.type.upper() == "INTEGER")
             ):

@@ -6,18 +6,16 @@ takes a user's function for another dialect's built-in. So the tokens are adjust
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from pytest_t2sql.access.analysis.dialects import rules_for
+from pytest_t2sql.access.analysis.respelling import respelled
 
 _MARK = "\0"
-_JOIN_WORDS = frozenset(
-    "INNER OUTER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ASOF POSITIONAL ARRAY".split()  # noqa: SIM905
-)
 
 
 def split(sql: str, dialect: str) -> list[list[Token]]:
@@ -31,26 +29,17 @@ def parse_tokens(tokens: Sequence[Token], sql: str, dialect: str) -> exp.Expr | 
     """A tree in which plain calls are `Anonymous`, and only a comma is a join of no kind."""
     parser = Dialect.get_or_raise(dialect).parser()
     engine = rules_for(dialect).engine
+    tokens = respelled(tokens, engine)
     if engine != "other":
         for token, following in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
             name = token.text.upper()
             is_call = following.token_type is TokenType.L_PAREN and name in parser.FUNCTIONS
             has_syntax = name in parser.FUNCTION_PARSERS or name in parser.NO_PAREN_FUNCTION_PARSERS
+            has_syntax |= name == "COLUMNS" and engine != "duckdb"  # a clause of JSON_TABLE
             if is_call and token.token_type is TokenType.VAR and not has_syntax:
                 token.text += _MARK
-    tree = parser.parse(list(_adjusted(tokens, engine)), sql)[0]
+    tree = parser.parse(tokens, sql)[0]
     for node in tree.walk() if tree else ():
         if isinstance(text := node.args.get("this"), str) and text.endswith(_MARK):
             node.set("this", text.removesuffix(_MARK))
     return tree
-
-
-def _adjusted(tokens: Sequence[Token], engine: str) -> Iterator[Token]:
-    previous = ""
-    for token in tokens:
-        if token.token_type is TokenType.ARROW and engine in ("postgres", "sqlite", "mysql"):
-            token.token_type = TokenType.DARROW  # or `f(a -> 'b')` is read as a lambda
-        if token.token_type is TokenType.JOIN and previous not in _JOIN_WORDS:
-            yield Token(TokenType.INNER, "INNER", token.line, token.col, token.start, token.end)
-        previous = token.token_type.name
-        yield token

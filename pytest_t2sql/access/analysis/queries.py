@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from pytest_t2sql.access.analysis.expressions import nodes
+from pytest_t2sql.access.analysis.findings import Findings
+from pytest_t2sql.access.analysis.output_names import output_name
 from pytest_t2sql.access.analysis.scopes import Cte, Field, Relation, Scope, Source, named
 from pytest_t2sql.access.analysis.sources import Conditions, SourceReader
+from pytest_t2sql.core.schema import Schema
 from pytest_t2sql.core.sql import WRITES
 
 _READ_APART = ("with_", "from_", "joins", "expressions", "this", "alias", "pivots", "sample")
 _GROUPINGS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
-_TRANSPARENT = (exp.Paren, exp.Window, exp.Filter, exp.WithinGroup, exp.Collate, exp.Bracket)
+_SCALAR_SYNTAX = (exp.Binary, exp.Case, exp.If, exp.Cast)
+_MYSQL_AGGREGATE = re.compile(
+    r"avg|count|m(in|ax)|sum|bit_(and|or|xor)|(std|var)\w*|\w+agg|group_concat|any_value|st_collect"
+)
 _MAX_CTE_READS = 2000
 
 
 class QueryReader(SourceReader):
-    _cte_reads = 0
+    def __init__(self, sql: str, schema: Schema, found: Findings) -> None:
+        super().__init__(sql, schema, found)
+        self._cte_results: dict[tuple[Cte, Scope | None], Source] = {}
+        self._reads_unused_ctes = self.engine == "mysql"
 
     def query(self, node: exp.Expr, scope: Scope) -> Source:
         # Clauses after parentheses, as in `(SELECT ...) ORDER BY x`, belong to the query inside.
@@ -46,6 +56,10 @@ class QueryReader(SourceReader):
         own = []
         for definition in clause.expressions:
             seen = ctes if sees_later else dict(ctes)
+            for name in scope.ctes if self.engine == "mysql" else ():
+                # In a nested WITH, MariaDB prefers a table to an outer CTE of the same name.
+                if self.schema.table(name) and seen[name] is scope.ctes[name]:
+                    del seen[name]
             cte = Cte(definition, replace(scope, ctes=seen), recursive)
             name = self.rules.relation(definition.args["alias"].this)
             ctes[name] = cte
@@ -53,8 +67,10 @@ class QueryReader(SourceReader):
                 seen[name] = cte
             own.append(cte)
         for cte in own:
-            if cte.node.find(*WRITES):
+            if self._reads_unused_ctes or cte.node.find(*WRITES):
                 self.cte(cte, scope)
+            elif self.engine == "postgres":
+                self._outer_columns(cte, scope)
         return replace(scope, ctes=ctes)
 
     def cte(self, cte: Cte, scope: Scope) -> Source | None:
@@ -63,15 +79,20 @@ class QueryReader(SourceReader):
         # SQLite expands a CTE where it is used, so that it sees the columns in reach there.
         reach = (level for level in scope.levels() if level.relation.sources)
         place = next(reach, None) if self.engine == "sqlite" else None
-        if place not in cte.results:
-            self._cte_reads += 1
-            if self._cte_reads > _MAX_CTE_READS:
+        if (cte, place) not in self._cte_results:
+            if len(self._cte_results) > _MAX_CTE_READS:
                 raise RecursionError
             cte.being_read = True
             inner = replace(place, ctes=cte.scope.ctes) if place else cte.scope
-            cte.results[place] = self._cte_result(cte, self._cte_body(cte, inner))
+            self._cte_results[cte, place] = self._cte_result(cte, self._cte_body(cte, inner))
             cte.being_read, cte.anchor = False, None
-        return cte.results[place]
+        return self._cte_results[cte, place]
+
+    def from_clause(self, node: exp.Expr, scope: Scope, conditions: Conditions) -> Relation:
+        relation = Relation()
+        if clause := node.args.get("from_"):
+            relation = self.item(clause.this, scope, relation, conditions)
+        return self.joined(relation, nodes(node.args.get("joins")), scope, Relation(), conditions)
 
     def outputs(self, expressions: Sequence[exp.Expr], scope: Scope) -> Source:
         """Read a select list or a RETURNING list."""
@@ -83,11 +104,14 @@ class QueryReader(SourceReader):
                 fields += expanded.fields
                 is_open = is_open or expanded.open
                 continue
+            if isinstance(node, exp.Subquery) and self.engine == "postgres" and not node.alias:
+                fields += self.query(node, scope).fields[:1] or [Field("")]  # it passes its name on
+                continue
             self.expression(node, scope)
             if _expands(node):
                 is_open = True
                 continue
-            fields.append(Field(self._output_name(node)))
+            fields.append(Field(output_name(node, self.rules)))
             if isinstance(node, exp.Alias) and self.engine != "sqlite" and self.rules.aliases_in:
                 scope = replace(scope, aliases=scope.aliases | {fields[-1].name})
         return Source("", tuple(fields), is_open)
@@ -95,6 +119,15 @@ class QueryReader(SourceReader):
     def conditions(self, conditions: Conditions, whole: Scope) -> None:
         for node, operands in conditions:
             self.expression(node, whole if self.engine == "sqlite" else operands)
+
+    def _outer_columns(self, cte: Cte, scope: Scope) -> None:
+        """PostgreSQL charges even an unused CTE for the columns of the queries around it."""
+        outer = {f for level in scope.levels() for s in level.relation.sources for f in s.fields}
+        if outer:
+            trial = type(self)(self.sql, self.schema, Findings())
+            trial._reads_unused_ctes = True
+            trial.cte(cte, scope)
+            self.found.read(trial.found.fields & outer)
 
     def _cte_body(self, cte: Cte, scope: Scope) -> Source:
         body = cte.node.this.unnest()
@@ -142,10 +175,10 @@ class QueryReader(SourceReader):
         return Source("", tuple(Field(f"col{n}") for n in range(width)), self.engine != "duckdb")
 
     def _result_clauses(self, layers: Sequence[exp.Expr], result: Source, scope: Scope) -> None:
-        """ORDER BY and LIMIT over a result, where only its outputs are in reach."""
+        """LIMIT and ORDER BY over a result. Only the second can name its outputs."""
         inner = scope.inside(Relation.of(replace(result, open=True)))
         for layer in layers:
-            self.expression([layer.args.get("limit"), layer.args.get("offset")], inner)
+            self.expression([layer.args.get("limit"), layer.args.get("offset")], scope)
             order = layer.args.get("order")
             # In SQLite each term repeats an output of some arm, which is paid for.
             for term in order.expressions if order and self.engine != "sqlite" else ():
@@ -156,14 +189,11 @@ class QueryReader(SourceReader):
 
     def _select(self, node: exp.Select, layers: Sequence[exp.Expr], scope: Scope) -> Source:
         conditions: Conditions = []
-        relation = Relation()
-        if clause := node.args.get("from_"):
-            relation = self.item(clause.this, scope, relation, conditions)
-        relation = self.joined(relation, nodes(node.args.get("joins")), scope, conditions)
+        relation = self.from_clause(node, scope, conditions)
         plain = scope.inside(relation)
         result = self.outputs(node.expressions, plain)
         result = replace(result, locks=tuple(key for s in relation.sources for key in s.locks))
-        aliases = frozenset(self._output_name(e) for e in node.expressions if e.alias)
+        aliases = frozenset(output_name(e, self.rules) for e in node.expressions if e.alias)
         with_aliases = replace(plain, aliases=aliases)
         self.conditions(conditions, with_aliases)
         for layer in layers:
@@ -189,7 +219,8 @@ class QueryReader(SourceReader):
         elif isinstance(clause, exp.Lock):
             self._lock(clause, result, scope)
         elif isinstance(clause, exp.Into):
-            self.found.forbid("SELECT INTO")
+            if not (self.engine == "mysql" and clause.find(exp.Parameter)):
+                self.found.forbid("SELECT INTO")
         else:
             self.expression(clause, scope)
 
@@ -201,14 +232,19 @@ class QueryReader(SourceReader):
             self.expression(node, scope)
 
     def _having(self, node: exp.Expr, scope: Scope) -> None:
-        """Outside a call, a name here is an output or else a grouped column, which is paid for."""
-        if isinstance(node, exp.Connector | exp.Paren | exp.Not | exp.Between) or (
-            isinstance(node, exp.Binary) and isinstance(node, exp.Predicate)
-        ):
-            for part in node.iter_expressions():
-                self._having(part, scope)
-        elif self._bare_name(node) not in scope.aliases:
-            self.expression(node, scope)
+        """Outside an aggregate, a name is an output or else a grouped column, which is paid for."""
+        condition = exp.Paren(this=node.copy())
+        for part in list(condition.walk(prune=self._may_aggregate)):
+            if isinstance(part, exp.Column) and self._bare_name(part) in scope.aliases:
+                part.replace(exp.Null())
+        self.expression(condition, scope)
+
+    def _may_aggregate(self, node: exp.Expr) -> bool:
+        if isinstance(node, exp.Anonymous):
+            return self.engine != "mysql" or bool(_MYSQL_AGGREGATE.fullmatch(node.name.lower()))
+        return isinstance(node, exp.AggFunc | exp.Query | exp.Filter | exp.Window | exp.Dot) or (
+            isinstance(node, exp.Func) and not isinstance(node, _SCALAR_SYNTAX)
+        )
 
     def _lock(self, lock: exp.Lock, result: Source, scope: Scope) -> None:
         if self.engine == "mysql" and not lock.args.get("update"):
@@ -225,38 +261,6 @@ class QueryReader(SourceReader):
             node = node.this
         is_bare = isinstance(node, exp.Column) and not node.table and not node.is_star
         return self.rules.written(node.this) if is_bare else None
-
-    def _output_name(self, node: exp.Expr) -> str:
-        """The name by which an output can be referred to; empty if it has none."""
-        if isinstance(node, exp.Alias):
-            return self.rules.written(node.args["alias"])
-        if isinstance(node, exp.Column):
-            return self.rules.written(node.this)
-        if isinstance(node, exp.Paren):
-            return self._output_name(node.this)
-        if isinstance(node, exp.Dot):
-            last = node.expression
-            is_member = isinstance(last, exp.Identifier)
-            return self.rules.written(last) if is_member else self._output_name(last)
-        return self._postgres_name(node) if self.engine == "postgres" else ""
-
-    def _postgres_name(self, node: exp.Expr) -> str:
-        if isinstance(node, _TRANSPARENT):
-            return self._output_name(node.this)
-        if isinstance(node, exp.Cast):
-            return self._output_name(node.this) or node.to.sql("postgres").lower()
-        if isinstance(node, exp.Case):
-            default = node.args.get("default")
-            return (self._output_name(default) if default else "") or "case"
-        if isinstance(node, exp.Subquery):
-            return self._output_name(node.selects[0]) if node.selects else ""
-        if isinstance(node, exp.Anonymous):
-            return node.name.lower()
-        if isinstance(node, exp.Func) and not isinstance(node, exp.Binary):
-            special = {"groupconcat": "string_agg", "strposition": "position", "trim": "btrim"}
-            is_date_part = node.args.get("date_part")
-            return "date_part" if is_date_part else special.get(node.key, node.sql_name().lower())
-        return ""
 
 
 def _has_clauses(node: exp.Expr) -> bool:

@@ -56,7 +56,6 @@ class Cte:
     node: exp.Expr
     scope: Scope
     recursive: bool
-    results: dict[Scope | None, Source] = field(default_factory=dict)
     being_read: bool = False
     anchor: Source | None = None
     """Its columns, once a recursive one's first arm has been read."""

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from pytest_t2sql.access.analysis import builtins
 from pytest_t2sql.access.analysis.expressions import QUERIES, ExpressionReader, nodes
+from pytest_t2sql.access.analysis.respelling import JOIN_ALIAS
 from pytest_t2sql.access.analysis.scopes import Cte, Field, Relation, Scope, Source, named
 from pytest_t2sql.core.schema import Table
 
@@ -22,12 +23,17 @@ class SourceReader(ExpressionReader):
         """Read a use of a CTE; None where its name does not yet refer to it."""
 
     def joined(
-        self, first: Relation, joins: list[exp.Expr], scope: Scope, conditions: Conditions
+        self,
+        first: Relation,
+        joins: list[exp.Expr],
+        scope: Scope,
+        left: Relation,
+        conditions: Conditions,
     ) -> Relation:
         """Add joins to a relation. A comma binds less tightly than JOIN, except in SQLite."""
         before, current = Relation(), first
         for join in joins:
-            right = self.item(join.this, scope, before + current, conditions)
+            right = self.item(join.this, scope, left + before + current, conditions)
             is_comma = not any(value for key, value in join.args.items() if key != "this")
             if is_comma and self.engine != "sqlite":
                 before, current = before + current, right
@@ -54,7 +60,7 @@ class SourceReader(ExpressionReader):
             relation = Relation.of(self.pivoted(relation, node.args["pivots"], scope))
         self.expression(node.args.get("sample"), scope)
         joins = [] if isinstance(node, exp.Select) else nodes(node.args.get("joins"))
-        return self.joined(relation, joins, scope, conditions)
+        return self.joined(relation, joins, scope, left, conditions)
 
     def table(self, node: exp.Table, scope: Scope) -> Source:
         name = self.rules.relation(node.this)
@@ -135,10 +141,10 @@ class SourceReader(ExpressionReader):
         return self._table_function(node, lateral)
 
     def _table_function(self, node: exp.Expr, scope: Scope) -> Source:
-        wrapped = isinstance(node, exp.Table | exp.Lateral)
-        calls = [t.this for t in nodes(node.args.get("rows_from"))] or [
-            node.this if wrapped else node
-        ]
+        listed = nodes(
+            (node.this if isinstance(node.this, exp.Table) else node).args.get("rows_from")
+        )
+        calls = [n.this if isinstance(n, exp.Table | exp.Lateral) else n for n in listed or [node]]
         for call in calls:
             if not isinstance(call, exp.Func | exp.Dot):
                 self.found.give_up(f"cannot analyse {call.key.upper()} as a table")
@@ -148,11 +154,15 @@ class SourceReader(ExpressionReader):
         call = calls[0]
         name = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
         columns = builtins.result_columns(name, self.engine) if len(calls) == 1 else None
+        if self.engine == "postgres" and len(calls) == 1 and _unnests_scalars(call):
+            columns = ()
         alias = node.args.get("alias")
         own = self.rules.written(alias.this) if alias and alias.this else name
         names = [own] if columns == () else list(columns or ())
-        if node.args.get("ordinality") and columns is not None:
-            names.append("ordinality")
+        counter = node.args.get("ordinality") or call.args.get("offset")
+        if counter and columns is not None:
+            is_named = isinstance(counter, exp.Identifier)
+            names.append(self.rules.written(counter) if is_named else "ordinality")
         return Source(name, tuple(map(Field, names)), open=columns is None)
 
     def _aliased_join(self, relation: Relation, node: exp.Expr) -> Relation:
@@ -167,6 +177,7 @@ class SourceReader(ExpressionReader):
     def _merged(self, left: Relation, right: Relation, join: exp.Expr) -> Relation:
         """Join two relations. USING and NATURAL read their columns on both sides."""
         names = [self.rules.written(_identifier(n)) for n in nodes(join.args.get("using"))]
+        alias = names.pop() if names and names[-1].startswith(JOIN_ALIAS) else ""
         if join.text("method").upper() == "NATURAL":
             theirs = {field.name for field in right.fields}
             names = list(dict.fromkeys(f.name for f in left.fields if f.name in theirs))
@@ -182,13 +193,25 @@ class SourceReader(ExpressionReader):
                     self.found.no_such("column", name)
         rest = [field for field in left.fields + right.fields if field not in shared]
         if self.engine in ("postgres", "mysql"):
-            return Relation(left.sources + right.sources, (*map(Field, names), *rest))
+            merged = Source(alias.removeprefix(JOIN_ALIAS), tuple(map(Field, names)))
+            sources = left.sources + right.sources + ((merged,) if alias else ())
+            return Relation(sources, (*merged.fields, *rest))
         own = tuple(field for field in right.fields if field not in shared)
         return Relation(left.sources + right.sources, left.fields + own)
 
 
 def _both(left: Relation, right: Relation) -> list[tuple[Relation, Relation]]:
     return [(left, right), (right, left)]
+
+
+def _unnests_scalars(call: exp.Expr) -> bool:
+    """Whether this UNNEST surely gives one column: an array of rows would give several."""
+    if not isinstance(call, exp.Unnest) or len(call.expressions) != 1:
+        return False
+    array = call.expressions[0]
+    if isinstance(array, exp.Array):
+        return any(isinstance(element, exp.Literal) for element in array.expressions)
+    return isinstance(array, exp.Anonymous) and array.name.lower().endswith("_to_array")
 
 
 def _is_join(node: exp.Expr) -> bool:

@@ -61,14 +61,15 @@ class WriteReader(QueryReader):
         alias = table.args.get("alias")
         columns = node.this.expressions if listed else alias.columns if alias else []
         source = node.expression or node.args.get("source")
-        rows = self.query(source, scope) if source else Source()
+        inner = scope.inside(Relation.of(target))
+        sees_target = self.engine == "mysql" and isinstance(source, exp.Values)
+        rows = self.query(source, inner if sees_target else scope) if source else Source()
         self.write("INSERT", target, columns)
         if node.args.get("by_name") and not rows.open:
             self._write_fields("INSERT", [f for f in target.fields if named(rows.fields, f.name)])
         elif not columns:
             self._write_fields("INSERT", target.fields[: None if rows.open else len(rows.fields)])
         self._replace(node, target)
-        inner = scope.inside(Relation.of(target))
         if conflict := node.args.get("conflict"):
             self._conflict(conflict, target, inner, source)
         self.rest(node, inner, "this", "expression", "source", "with_", "conflict", "returning")
@@ -85,13 +86,19 @@ class WriteReader(QueryReader):
         self.expression(conflict.args.get("index_predicate"), scope)
         if (constraint := conflict.args.get("constraint")) and (table := target.table):
             self._constraint(constraint.name.lower(), table.primary_key, target)
-        proposed = [replace(target, name="excluded")]
+        proposed = Relation((replace(target, name="excluded"),))
         if self.engine == "mysql":
-            own = Source("", tuple(Field(field.name) for field in target.fields), open=True)
-            proposed = [self.aliased(own, rows)] if rows and rows.alias else []
-        inner = replace(scope, relation=Relation((target, *proposed), target.fields))
+            proposed = self._proposed_in_mysql(rows, target, scope) if rows else Relation()
+        inner = replace(scope, relation=Relation.of(target) + proposed)
         self._assign(conflict.expressions, [target], inner)
         self.expression(conflict.args.get("where"), inner)
+
+    def _proposed_in_mysql(self, rows: exp.Expr, target: Source, scope: Scope) -> Relation:
+        """ON DUPLICATE KEY UPDATE sees the tables of a SELECT, or the alias of VALUES."""
+        if isinstance(rows, exp.Select):
+            return self.from_clause(rows, self.with_ctes(rows, scope), [])
+        own = Source("", tuple(Field(field.name) for field in target.fields), open=True)
+        return Relation((self.aliased(own, rows),) if rows.alias else ())
 
     def _constraint(self, name: str, primary_key: tuple[str, ...], target: Source) -> None:
         """ON CONSTRAINT reads a key. Constraints' names are not kept, so it may be any key."""
@@ -105,7 +112,9 @@ class WriteReader(QueryReader):
         others = [clause.this for clause in nodes(node.args.get("from_"))]
         inner = self._with_sources(node.this, others, scope)
         sources = inner.relation.sources
-        self._assign(node.expressions, sources if self.engine == "mysql" else sources[:1], inner)
+        targets = sources if self.engine == "mysql" else sources[:1]
+        if sources[0] not in self._assign(node.expressions, targets, inner):
+            self.write("SELECT", sources[0])
         self._replace(node, sources[0])
         self.rest(node, inner, "this", "expressions", "from_", "with_", "returning")
         return self._returning_scope(inner)
@@ -118,11 +127,15 @@ class WriteReader(QueryReader):
             inner = self._with_sources(using[0], using[1:], scope)
         else:
             inner = self._with_sources(node.this or chosen.pop(), using, scope)
-        for table in chosen:
-            levels = self.names.sources([table.this], inner)
-            self.write("DELETE", levels[0][0] if levels else self.target(table))
-        if not chosen:
-            self.write("DELETE", inner.relation.sources[0])
+        first = inner.relation.sources[0]
+        targets = [
+            levels[0][0] if (levels := self.names.sources([t.this], inner)) else self.target(t)
+            for t in chosen
+        ] or [first]
+        for target in targets:
+            self.write("DELETE", target)
+        if first not in targets:
+            self.write("SELECT", first)
         self.rest(node, inner, "this", "tables", "using", "with_", "returning")
         return inner
 
@@ -166,7 +179,8 @@ class WriteReader(QueryReader):
         """The scope of a write: its target comes first."""
         conditions: Conditions = []
         joins = nodes(table.args.get("joins"))
-        relation = self.joined(Relation.of(self.target(table)), joins, scope, conditions)
+        relation = Relation.of(self.target(table))
+        relation = self.joined(relation, joins, scope, Relation(), conditions)
         for other in others:
             relation += self.item(other, scope, relation, conditions)
         inner = scope.inside(relation)
@@ -181,7 +195,9 @@ class WriteReader(QueryReader):
 
     def _assign(
         self, assignments: Sequence[exp.Expr], targets: Sequence[Source], scope: Scope
-    ) -> None:
+    ) -> list[Source]:
+        """Read a SET list, and return the targets that it writes."""
+        written: list[Source] = []
         for assignment in assignments:
             # sqlglot can read `a = b OR c` as `(a = b) OR c`: the target is the leftmost operand.
             node = assignment
@@ -193,16 +209,21 @@ class WriteReader(QueryReader):
                 continue
             left = node.this.unnest()
             for column in left.expressions if isinstance(left, exp.Tuple) else [left]:
-                self._assign_column(column, targets, scope)
+                written += self._assign_column(column, targets, scope)
             self.expression(node.expression, scope)
+        return written
 
-    def _assign_column(self, column: exp.Expr, targets: Sequence[Source], scope: Scope) -> None:
+    def _assign_column(
+        self, column: exp.Expr, targets: Sequence[Source], scope: Scope
+    ) -> Sequence[Source]:
         while isinstance(column, exp.Bracket):
             self.expression(column.expressions, scope)
             column = column.this
+        if column.is_string and self.engine == "sqlite":
+            column = exp.column(column.name)
         if not isinstance(column, exp.Column):
             self.found.give_up("cannot analyse what an assignment sets")
-            return
+            return targets
         name: exp.Expr = column.this
         if column.table and self.engine == "postgres":
             name = column.parts[0]  # a member of a composite column
@@ -211,3 +232,4 @@ class WriteReader(QueryReader):
         owners = [t for t in targets if named(t.fields, self.rules.written(name))]
         for target in owners or targets[:1]:
             self.write("UPDATE", target, [name])
+        return owners or targets[:1]

@@ -58,6 +58,7 @@ class Accounts:
         statement.accept("GROUP")
         word = statement.name()
         if word.keyword in ("CURRENT_USER", "SESSION_USER", "CURRENT_ROLE"):
+            statement.accept("( )")
             return Account(word.text)  # whoever runs the script is not a role under test
         if word.keyword in ("GRANT", "REVOKE"):
             raise ParseError(f"expected a role, found {word.text!r}.", statement.line)

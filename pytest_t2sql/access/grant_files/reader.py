@@ -16,7 +16,7 @@ from pytest_t2sql.core.schema import Schema, Table
 _VERBS = """
     GRANT REVOKE CREATE ALTER DROP COMMENT SET RESET SELECT INSERT UPDATE DELETE REPLACE MERGE WITH
     COPY BEGIN START COMMIT END ROLLBACK SAVEPOINT RELEASE USE FLUSH LOCK UNLOCK ANALYZE VACUUM
-    REFRESH TRUNCATE PRAGMA SHOW SECURITY CALL REINDEX CLUSTER NOTIFY DO
+    REFRESH TRUNCATE PRAGMA SHOW SECURITY CALL REINDEX CLUSTER NOTIFY DO EXECUTE
 """.split()  # noqa: SIM905
 _PRIVILEGES = """
     SELECT INSERT UPDATE DELETE ALL TRUNCATE REFERENCES TRIGGER MAINTAIN USAGE CREATE ALTER DROP
@@ -34,7 +34,7 @@ class Reader:
         self.owners: dict[str, Account] = {}
         self.security: dict[str, Security] = defaultdict(Security)
         self.guarded = {""}
-        """The namespaces where USAGE counts: those of which the script says who has it."""
+        """The namespaces where USAGE counts: those that the script creates, or grants it on."""
         self._schema = schema
 
     def read(self, statement: Statement) -> None:
@@ -152,6 +152,8 @@ class Reader:
             statement.accept("IF NOT EXISTS")
             name = statement.words[-1] if statement.peek() == "AUTHORIZATION" else statement.name()
             self.objects.created.add(name.text.lower())
+            if self._schema.dialect == "postgres":
+                self.guarded.add(self.objects.namespace(name.text))
             if statement.accept("AUTHORIZATION"):
                 self.accounts.take(statement).namespaces.add(self.objects.namespace(name.text))
         else:

@@ -10,6 +10,7 @@ from pytest_t2sql.core.errors import ParseError, did_you_mean
 from pytest_t2sql.core.schema import Column, ForeignKey, Schema, Table
 
 _DEFAULT_NAMESPACES = {"postgres": "public", "sqlite": "main", "duckdb": "main"}
+_MYSQL_CATALOGS = ("mysql", "sys", "performance_schema", "information_schema")
 _OTHER_OBJECTS = ("FUNCTION", "PROCEDURE", "TRIGGER", "EVENT", "RULE", "MACRO", "PUBLICATION")
 
 
@@ -28,10 +29,18 @@ class _Reader:
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
         self._default = _DEFAULT_NAMESPACES.get(dialect, "")
+        self._used = ""
+        """The database that MySQL's last USE chose."""
         self._drafts: dict[tuple[str, str], Draft] = {}
 
     def read(self, statement: Statement) -> None:
-        if statement.accept("CREATE"):
+        if self._dialect == "mysql" and statement.accept("USE"):
+            self._used = statement.name().text
+            if self._used not in _MYSQL_CATALOGS:
+                self._default = self._default or self._used
+        elif self._used in _MYSQL_CATALOGS:
+            return
+        elif statement.accept("CREATE"):
             self._create(statement)
         elif statement.accept("ALTER TABLE", "ALTER VIEW"):
             self._alter(statement)
@@ -41,14 +50,13 @@ class _Reader:
             statement.accept("IF EXISTS")
             for item in statement.items():
                 self._drafts.pop(self._place(*self._path(item)), None)
-        elif self._dialect == "mysql" and statement.accept("USE"):
-            self._default = self._default or statement.name().text
 
     def schema(self) -> Schema:
         return Schema(tuple(map(self._table, self._drafts.values())), self._dialect, self._default)
 
     def _path(self, statement: Statement) -> tuple[str, str]:
-        return split_path(statement.path(), self._dialect)
+        namespace, name = split_path(statement.path(), self._dialect)
+        return namespace or self._used, name
 
     def _place(self, namespace: str, name: str) -> tuple[str, str]:
         namespace = "" if namespace.lower() == self._default.lower() else namespace
@@ -56,6 +64,7 @@ class _Reader:
         return (namespace, name) if is_exact else (namespace.lower(), name.lower())
 
     def _find(self, namespace: str, name: str) -> Draft | None:
+        namespace = namespace or self._used
         exact = self._drafts.get(self._place(namespace, name))
         return exact or self._drafts.get(self._place(namespace.lower(), name.lower()))
 
@@ -115,7 +124,7 @@ class _Reader:
         return [Slot(slot.column) for slot in self._existing(statement).slots]
 
     def _from_query(self, draft: Draft, statement: Statement, *, is_view: bool) -> None:
-        from pytest_t2sql.core.ddl_reader.outputs import output_columns
+        from pytest_t2sql.core.ddl_reader.outputs import listed_columns, output_columns
 
         words, sql = statement.words, statement.text
         if words and words[-1].keyword in ("DATA", "OPTION"):
@@ -125,11 +134,11 @@ class _Reader:
         try:
             columns: list[Column] = output_columns(sql, self._dialect, self._find)
         except ParseError as error:
-            if not draft.slots:
+            columns = listed_columns(statement, self._dialect)
+            if not columns and not draft.slots:
                 fix = f"List its columns, as in {draft.name} (a, b) AS ..."
                 message = f"cannot read the query of {draft.name}: {error}. {fix}"
                 raise ParseError(message, statement.line) from None
-            columns = []
         draft.slots += map(Slot, columns[len(draft.slots) :])
         draft.view_sql = sql if is_view else None
 
@@ -220,7 +229,8 @@ class _Reader:
     def _table(self, draft: Draft) -> Table:
         primary = _primary_key(draft)
         unique = (_names(key.slots) for key in draft.keys if key.kind == "UNIQUE")
-        foreign = (self._foreign_key(key) for key in draft.keys if key.kind == "FOREIGN KEY")
+        home = (draft.namespace or self._default) if self._dialect == "mysql" else ""
+        foreign = (self._foreign_key(key, home) for key in draft.keys if key.kind == "FOREIGN KEY")
         # SQLite alone lets a primary key hold NULL.
         required = () if self._dialect == "sqlite" else primary
         return Table(
@@ -237,9 +247,9 @@ class _Reader:
             namespace=draft.namespace,
         )
 
-    def _foreign_key(self, key: Key) -> ForeignKey | None:
+    def _foreign_key(self, key: Key, home: str) -> ForeignKey | None:
         """None if it points at nothing, which SQLite permits."""
-        target = self._find(*key.target)
+        target = self._find(key.target[0] or home, key.target[1])
         if target is None:
             return None
         slots = [s for n in key.target_columns or _primary_key(target) if (s := target.find(n))]

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 
 from sqlglot import exp
 
-from pytest_t2sql.core.ddl_reader.drafts import Draft
+from pytest_t2sql.core.ddl_reader.drafts import Draft, spelled
+from pytest_t2sql.core.ddl_reader.script import Statement
 from pytest_t2sql.core.errors import ParseError
 from pytest_t2sql.core.schema import Column
 from pytest_t2sql.core.sql import parse_one
@@ -16,6 +17,20 @@ Finder = Callable[[str, str], Draft | None]
 
 def output_columns(sql: str, dialect: str, find: Finder) -> list[Column]:
     return _Outputs(dialect, find).of(parse_one(sql, dialect), {})
+
+
+def listed_columns(query: Statement, dialect: str) -> list[Column]:
+    """For a query that cannot be parsed: its outputs if each shows its name, as in dumps."""
+    query.seek("SELECT")
+    columns = []
+    for item in query.until("FROM", "UNION").items():
+        *before, name = item.words
+        if name.kind not in ("bare", "quoted") or (
+            before and before[-1].keyword not in ("AS", ".")
+        ):
+            return []
+        columns.append(Column(spelled(name, dialect)))
+    return columns
 
 
 class _Outputs:

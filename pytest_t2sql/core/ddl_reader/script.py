@@ -13,6 +13,7 @@ from functools import cache
 from pytest_t2sql.core.errors import ParseError
 
 _COPY_END = re.compile(r"^\\\.\s*$", re.M)
+_CONNECT = re.compile(r"\\c(?:onnect)?\s+(.*\S)")
 _DELIMITER = re.compile(r"[ \t]+(\S+)")
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
@@ -161,9 +162,17 @@ class Statement:
 def statements(script: str, dialect: str) -> Iterator[Statement]:
     script = script.removeprefix("\ufeff")
     line, counted = 1, 0
+    database, filled = "", set()
     for words in _split(script, dialect):
         line += script.count("\n", counted, words[0].start)
         counted = words[0].start
+        if connect := _CONNECT.match(words[0].text):
+            database = connect[1]
+        elif [word.keyword for word in words[:2]] == ["CREATE", "TABLE"]:
+            filled.add(database)
+        if len(filled) > 1:
+            fix = "Use pg_dumpall --roles-only, followed by pg_dump of one database."
+            raise ParseError(f"this is a table of a second database. {fix}", line)
         yield Statement(script, words, line)
 
 
@@ -171,7 +180,7 @@ def _split(script: str, dialect: str) -> Iterator[list[Word]]:
     words: list[Word] = []
     at, delimiter = 0, ";"
     while at < len(script):
-        if script.startswith(delimiter, at):
+        if script.startswith(delimiter, at) and not _in_rule_body(words):
             at += len(delimiter)
             if words and words[0].keyword == "COPY" and "STDIN" in (w.keyword for w in words):
                 at = end.end() if (end := _COPY_END.search(script, at)) else at
@@ -189,6 +198,15 @@ def _split(script: str, dialect: str) -> Iterator[list[Word]]:
         else:
             words.append(word)
     yield from filter(None, [words])
+
+
+def _in_rule_body(words: Sequence[Word]) -> bool:
+    """PostgreSQL's CREATE RULE holds a list of statements in parentheses."""
+    head = [word.keyword for word in words[:4] if word.keyword not in ("OR", "REPLACE")]
+    if head[:2] != ["CREATE", "RULE"]:
+        return False
+    signs = [word.keyword for word in words]
+    return signs.count("(") > signs.count(")")
 
 
 def _next_word(script: str, at: int, dialect: str) -> tuple[Word | None, int]:

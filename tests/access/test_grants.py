@@ -1,0 +1,66 @@
+"""GRANT files as people write them."""
+
+import pytest
+
+from pytest_t2sql import Schema, roles_from_grants
+from pytest_t2sql.core.errors import FileError
+from pytest_t2sql.suite.load import load_suite
+from tests.access.engines import GRANTS, ROLES
+from tests.support import SHOP
+
+SCHEMA = Schema.from_ddl(SHOP.read_text("utf-8") + "CREATE TABLE hr.pay (a int);", "postgres")
+ALL = "GRANT SELECT ON orders TO a;"
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("grant select on table Orders to A; grant select on orders to a", {"orders": "*"}),
+        ('GRANT SELECT ("SKU", Name) ON public.products TO a', {"products": ("name", "SKU")}),
+        (f"{ALL} REVOKE SELECT (amount) ON orders FROM a", {"orders": "*"}),
+        ("GRANT SELECT (note) ON orders TO a; REVOKE SELECT ON orders FROM a", {}),
+        (f"{ALL} REVOKE GRANT OPTION FOR SELECT ON orders FROM a CASCADE", {"orders": "*"}),
+        (f"{ALL} REVOKE ALL ON ALL TABLES IN SCHEMA public FROM a", {}),
+        ("GRANT SELECT ON orders TO PUBLIC; REVOKE ALL ON orders FROM a", {"orders": "*"}),
+        ("GRANT c TO b; GRANT b TO a; GRANT SELECT ON orders TO c", {"orders": "*"}),
+        ("GRANT b TO a; GRANT SELECT ON orders TO b; REVOKE b FROM a", {}),
+        ("GRANT b TO a WITH INHERIT FALSE; GRANT SELECT ON orders TO b", {}),
+        (f"{ALL} REVOKE ALL ON SCHEMA public FROM PUBLIC", {}),
+        ("GRANT SELECT ON hr.pay TO a", {"hr.pay": "*"}),
+        ("CREATE SCHEMA hr; GRANT SELECT ON hr.pay TO a", {}),
+        ("GRANT USAGE ON SCHEMA hr TO b; GRANT SELECT ON hr.pay TO a", {}),
+        ("CREATE ROLE a; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO a", {}),
+    ],
+)
+def test_what_a_role_may_read(script, expected):
+    roles = {name.lower(): role for name, role in roles_from_grants(script, SCHEMA).items()}
+    assert roles["a"].select == expected
+
+
+def test_a_file_saved_on_windows_gives_the_same_roles():
+    assert roles_from_grants("\ufeff" + GRANTS.replace("\n", "\r\n"), SCHEMA) == ROLES
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("GRANT SELECT (ammount) ON orders TO a", "Did you mean 'amount'"),
+        ("GRANT SELCT ON orders TO a", "Did you mean 'SELECT'"),
+        ("GRANT SELECT ON orders TO a GRANT SELECT ON salaries TO a", "semicolon"),
+        ("DO $$ BEGIN GRANT SELECT ON orders TO a; END $$", "a DO block is not run"),
+        ("\\i more.sql", "other files are not read"),
+    ],
+)
+def test_a_mistake_has_its_line(script, message):
+    with pytest.raises(FileError, match=f"line 2: .*{message}"):
+        roles_from_grants(f"CREATE ROLE a;\n{script}", SCHEMA)
+
+
+@pytest.mark.parametrize("script", ["", "-- GRANT SELECT ON orders TO a;", "SET search_path = x;"])
+def test_a_file_with_no_roles_is_an_error(tmp_path, script):
+    (tmp_path / "grants.sql").write_text(script, "utf-8")
+    suite = tmp_path / "shop.t2sql.yaml"
+    cases = "cases: [{question: Any, sql: SELECT 1}]"
+    suite.write_text(f"database: {SHOP}\nroles: grants.sql\n{cases}", "utf-8")
+    with pytest.raises(FileError, match=r"yaml:2: .*grants.sql grants nothing to any role"):
+        load_suite(suite, with_app=False)
