@@ -6,13 +6,15 @@ modules are loaded, which differ between processes, and keeps them in a `.hypoth
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count, cycle, islice, product
 from typing import Any, TypeVar
 
 import hypothesis
 from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
 
 from pytest_t2sql.core.result import Row
 from pytest_t2sql.core.seeds import digest
@@ -37,8 +39,9 @@ _SETTINGS = hypothesis.settings(
     verbosity=hypothesis.Verbosity.quiet,
 )
 _BOOLEANS = st.booleans()
-# Hypothesis saves, seeds and restores the `random` module, which two threads cannot do at once.
-_DRAWING = threading.Lock()
+# Hypothesis saves, seeds and restores the `random` module, which two threads cannot do at once,
+# and it refuses to start on a thread that is inside a Hypothesis test.
+_DRAWER = ThreadPoolExecutor(1, "t2sql-draw")
 
 
 def candidates(space: Space, seed: int, tries: int) -> Iterator[Rows]:
@@ -46,7 +49,7 @@ def candidates(space: Space, seed: int, tries: int) -> Iterator[Rows]:
     seen: set[tuple[tuple[Row, ...], ...]] = set()
     last_fruitful = 0
     for number in count():
-        for rows in _batch(space, digest(seed, number)):
+        for rows in _DRAWER.submit(_batch, space, digest(seed, number)).result():
             if (key := tuple(map(tuple, rows.values()))) not in seen:
                 seen.add(key)
                 last_fruitful = number
@@ -58,7 +61,7 @@ def candidates(space: Space, seed: int, tries: int) -> Iterator[Rows]:
 
 
 def _batch(space: Space, seed: str) -> list[Rows]:
-    """Drawn ahead, so that no query runs inside Hypothesis or under the lock."""
+    """Drawn ahead, so that no query runs inside Hypothesis."""
     drawn = []
 
     @hypothesis.seed(int(seed, 16))
@@ -68,7 +71,7 @@ def _batch(space: Space, seed: str) -> list[Rows]:
         if rows is not None:
             drawn.append(rows)
 
-    with _DRAWING:
+    with suppress(Unsatisfiable):  # so many columns that no draw fits into an example
         collect()
     return drawn
 

@@ -2,10 +2,12 @@ from contextlib import closing
 
 import pytest
 
+from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.databases.opening import open_database
 from pytest_t2sql.scoring.counterexamples.script import insert_statements
 from tests.databases.engines import ENGINES, UsersDatabase, shop_script
 from tests.scoring.counterexamples.helpers import search
+from tests.support import SHOP
 
 ODD = {
     "sqlite": "b BLOB, t TEXT, d REAL); INSERT INTO odd VALUES (1, x'00ff', 'a''\\b;\n--', 9e999)",
@@ -55,6 +57,19 @@ def test_a_near_miss_is_refuted_in_the_engines_own_sql(database, rebuilt, gold):
     found = search(database, gold, other)
     assert found.gold.rows != found.other.rows
     assert rebuilt(found.script, gold, other) == [found.gold.rows, found.other.rows]
+
+
+def test_a_renamed_and_restricted_copy_is_searched_too(database):
+    rules = {"goods": "price < 100"}
+    copy = database.renamed(Renames({"products": "goods"}, {})).restricted(rules)
+    gold = "SELECT price FROM goods WHERE price > 30"
+    assert search(copy, gold, gold.replace(">", ">="), row_rules=rules).other.rows == [(30,)]
+
+
+def test_sql_of_another_dialect_is_searched_too():
+    gold = "SELECT `name` FROM products WHERE SAFE_DIVIDE(price, 1) > 30"
+    with closing(open_database(SHOP, dialect="bigquery")) as warehouse:
+        assert search(warehouse, gold, gold.replace(">", ">=")).other.rows
 
 
 def test_a_tie_refutes_nothing(database):

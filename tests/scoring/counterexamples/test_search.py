@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pytest_t2sql.core.settings import Compare
 from tests.scoring.counterexamples.helpers import in_plain_sqlite, search
@@ -83,6 +85,12 @@ def test_tries_bound_the_copies_and_none_is_left(shop, monkeypatch):
     assert search(shop, *PAIRS["equivalent"]["BETWEEN"], tries=7) is None
     assert len(copies) == 7
     assert not any(copy._path.exists() for copy in copies)
+
+
+@given(st.booleans())
+def test_a_search_runs_inside_a_hypothesis_test(shop, swapped):
+    gold, other = PAIRS["near misses"]["> and >="]
+    assert search(shop, other, gold) if swapped else search(shop, gold, other)
 
 
 def test_threads_and_processes_find_the_same_and_leave_no_folder(shop, tmp_path):
