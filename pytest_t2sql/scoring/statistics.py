@@ -74,8 +74,9 @@ def smallest_visible_drop(worsenings: Sequence[float], confidence: float) -> flo
     """
     from statistics import NormalDist
 
-    fewest_cases = math.ceil(-math.log2(1 - confidence))
     # Cases that moved each way in equal measure are noise; a one-way change is the drop itself.
     noise = 2 * min(math.fsum(x * x for x in worsenings if x * sign > 0) for sign in (1, -1))
     z = NormalDist().inv_cdf(confidence) + NormalDist().inv_cdf(_POWER)
-    return max(fewest_cases / len(worsenings), z * math.sqrt(noise))
+    # A drop of d in whole cases adds a variance of d / n, so solve d = z * sqrt(noise + d / n).
+    half = z**2 / len(worsenings) / 2
+    return half + math.sqrt(half**2 + z**2 * noise)

@@ -57,6 +57,14 @@ def test_a_small_suite_is_told_so(cases, warns):
     assert ("too small to see a drop of 0.05" in message) == warns
 
 
+def test_noise_makes_a_suite_too_small():
+    """Of 200 cases, five broke and five were fixed."""
+    before, after = (
+        many(200, lambda n, k=k: "wrong" if n // 25 == k else "correct") for k in (0, 1)
+    )
+    assert "with 200 cases it takes about 0.06" in gate(before, after, confidence=0.95).message
+
+
 def test_an_unchanged_app_is_rarely_red_and_a_worse_one_often():
     assert share_of_red_runs(50, 0, 300) <= 0.05 + margin(0.05, 300)
     assert share_of_red_runs(200, 0.10, 20) >= 0.8
