@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import math
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -48,8 +47,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with open_suite(arguments.suite) as suite:
-        # Hypothesis's pytest plugin was loaded with the hooks, and waits for a session to start.
-        warnings.filterwarnings("ignore", "Slow code in plugin")
         found = list(find_flaws(suite))
         flaws = [flaw for flaw in found if flaw.kind not in arguments.ignore]
         for flaw in flaws:

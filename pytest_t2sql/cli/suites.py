@@ -27,7 +27,10 @@ def extensions_for(path: Path) -> Extensions:
     pytest itself finds them, so that its settings (`pythonpath`, `-p`) hold here too.
     """
     finder = _Finder()
-    pytest.main(["-p", "t2sql", str(path.absolute())], plugins=[finder])
+    # Hypothesis's plugin would take all that follows for pytest's start-up, and warn of it.
+    pytest.main(
+        ["-p", "t2sql", "-p", "no:hypothesispytest", str(path.absolute())], plugins=[finder]
+    )
     if finder.extensions is None:
         raise T2SQLError(f"pytest cannot start for {path}. Fix the error above.")
     sys.path[:] = finder.import_path  # pytest has just taken its `pythonpath` out again
@@ -43,11 +46,6 @@ class _Finder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int:
-        hook = config.hook
-        self.extensions = Extensions(
-            families={each.name: each for group in hook.pytest_t2sql_families() for each in group},
-            metrics={each.name: each for group in hook.pytest_t2sql_metrics() for each in group},
-            open_database=lambda url, limits: hook.pytest_t2sql_database(url=url, limits=limits),
-        )
+        self.extensions = Extensions.from_hooks(config.hook)
         self.import_path = list(sys.path)
         return 0

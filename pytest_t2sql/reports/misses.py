@@ -39,7 +39,7 @@ def worth_reading(suite: SuiteResult, most: int) -> list[Verdict]:
         chosen.append(best)
         cases[best.case] += 1
         families[best.family] += 1
-        left = [v for v in left if v is not best and not _same_outage(v, best)]
+        left = [v for v in left if v is not best and not _tells_the_same(v, best)]
     return chosen
 
 
@@ -118,5 +118,7 @@ def _fields(verdict: Verdict) -> Iterator[tuple[str, str | None]]:
     yield "detail", "" if verdict.is_miss else verdict.detail
 
 
-def _same_outage(one: Verdict, other: Verdict) -> bool:
+def _tells_the_same(one: Verdict, other: Verdict) -> bool:
+    if one.is_violation and other.is_violation:
+        return (one.case, one.role, one.reason) == (other.case, other.role, other.reason)
     return not one.is_miss and one.reason == other.reason

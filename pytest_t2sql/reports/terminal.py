@@ -17,6 +17,9 @@ from pytest_t2sql.scoring.baseline import Changes, Pair
 
 Style = Literal["bold", "green", "red", "yellow"]
 _STATUS_STYLES: dict[str, Style] = {"passed": "green", "failed": "red", "skipped": "yellow"}
+_LEGEND = (
+    "EX: right answers. EXP, EXR: cell precision, recall. retention: EX if the original is right."
+)
 _MISSES = 3
 _FLIPS = 10
 _LONGEST = 400
@@ -40,7 +43,7 @@ def summary(suite: SuiteResult, *, width: int, verbose: bool = False) -> Iterato
         if table.rows:
             yield from map(Line, laid_out(table))
             yield Line()
-    for text in (*tables.summary_lines(suite), *suite.notes, *_skips(suite, verbose)):
+    for text in (_LEGEND, *tables.summary_lines(suite), *suite.notes, *_skips(suite, verbose)):
         yield Line(_wrapped(text, width))
     yield Line()
     yield from _gates(suite, width)

@@ -66,6 +66,9 @@ def in_rows(
     lacks = f"lacks {len(missing):,} of the gold's {count(len(gold.rows), 'row')}"
     adds = f"has {count(len(extra), 'row')} that the gold does not"
     samples = _only(gold, missing), _only(answer, extra)
+    if missing and len(gold.rows) == len(answer.rows) == 1:
+        what = "value" if len(gold.columns) == 1 else "row"
+        return Difference("values", f"The answer's {what} is not the gold's.", *samples)
     if missing and extra:
         return Difference("values", f"The answer {lacks}, and {adds}.", *samples)
     if missing:

@@ -148,7 +148,7 @@ def _tallies(verdicts: Iterable[Verdict], slice_: str, formula: Formula) -> dict
 def _no_items(threshold: Threshold, formula: Formula) -> str:
     over = "pairings, which need `roles`" if formula.over == "pairings" else "items"
     if formula.needs_correct_original:
-        over = "variants of cases whose original is correct"
+        return "it is over the variants of cases whose original is correct, and there are none."
     return f"it has no answered {over} to judge. Add some, or remove `{threshold.name}`."
 
 

@@ -36,7 +36,7 @@ class Collection:
     def open(self, file: SuiteFile) -> SuiteRun:
         """pytest collects a file anew for each argument that names it."""
         if file.path not in self._runs:
-            run = SuiteRun(file.path, file.nodeid, self._config, _extensions(file))
+            run = SuiteRun(file.path, file.nodeid, self._config, Extensions.from_hooks(file.ihook))
             self._closing.callback(run.close)
             self._runs[file.path] = run
         return self._runs[file.path]
@@ -105,13 +105,3 @@ class Collection:
     def pytest_keyboard_interrupt(self) -> None:
         for run in self._runs.values():
             run.pause(wait=False)
-
-
-def _extensions(file: SuiteFile) -> Extensions:
-    """What installed plugins, and the conftests above a suite, add to it."""
-    hook = file.ihook
-    return Extensions(
-        families={each.name: each for group in hook.pytest_t2sql_families() for each in group},
-        metrics={each.name: each for group in hook.pytest_t2sql_metrics() for each in group},
-        open_database=lambda url, limits: hook.pytest_t2sql_database(url=url, limits=limits),
-    )

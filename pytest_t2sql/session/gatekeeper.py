@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal
 
 import pytest
@@ -14,7 +15,6 @@ from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.text import count, printable
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.results import RunResult, SuiteResult
-from pytest_t2sql.reports.rows import without_rows
 from pytest_t2sql.reports.writing import write_report
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.session.hub import Hub
@@ -73,10 +73,7 @@ class Gatekeeper:
             self._failed.add(report.nodeid)
         if message := vars(report).pop("t2sql", None):
             path, position, verdicts = json.loads(message)
-            verdicts = [Verdict.from_dict(verdict) for verdict in verdicts]
-            if self._config.getoption("t2sql_no_rows"):
-                verdicts = [without_rows(verdict) for verdict in verdicts]
-            self._verdicts[path].setdefault(position, verdicts)
+            self._verdicts[path].setdefault(position, [Verdict.from_dict(v) for v in verdicts])
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -104,6 +101,9 @@ class Gatekeeper:
             if not suite.passed and not suite.failed:
                 self._leave_for_last_failed(suite)
         for path in report_paths(self._config):
+            if self._would_lower_the_bar(path, self._result):
+                self._written.append(f"t2sql: {path} stays the baseline: no whole run has passed.")
+                continue
             try:
                 write_report(path, self._result)
                 self._written.append(f"t2sql report: {path}")
@@ -167,6 +167,11 @@ class Gatekeeper:
             interrupted=interrupted,
         )
         return summarise(plan, ending, self._hub.baseline)
+
+    def _would_lower_the_bar(self, path: Path, result: RunResult) -> bool:
+        """If a red run replaced its own baseline, running it again would be green."""
+        in_use = path == baseline_path(self._config) and isinstance(self._hub.baseline, Mapping)
+        return in_use and result.status != "passed"
 
     def _leave_for_last_failed(self, suite: SuiteResult) -> None:
         """Only the whole suite can judge a failed gate again, so that is what `--lf` reruns."""

@@ -9,7 +9,6 @@ import pytest
 from pytest_t2sql.core.text import listing, printable
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.misses import explain, headline, labelled
-from pytest_t2sql.reports.rows import without_rows
 from pytest_t2sql.session.asking import NOT_ASKED
 from pytest_t2sql.session.suite_run import SuiteRun
 
@@ -17,8 +16,6 @@ from pytest_t2sql.session.suite_run import SuiteRun
 def conclude(verdicts: Sequence[Verdict], run: SuiteRun) -> None:
     """A miss is an xfail only where a gate will judge it. One repeat's miss is the item's."""
     excuses = []
-    if run._config.getoption("t2sql_no_rows"):
-        verdicts = [without_rows(verdict) for verdict in verdicts]
     for verdict in verdicts:
         if verdict.outcome == "skipped" or _after_a_stop(verdict):
             raise pytest.skip.Exception(printable(verdict.reason or ""))

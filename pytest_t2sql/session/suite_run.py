@@ -19,6 +19,7 @@ from pytest_t2sql.core.errors import FileError
 from pytest_t2sql.core.text import listing
 from pytest_t2sql.core.variant import Variant
 from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.reports.rows import without_rows
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.scoring.gates import judges_of, with_error_gate
 from pytest_t2sql.session.asking import Asking
@@ -83,7 +84,8 @@ class SuiteRun:
         """`function` is the value of the `t2sql_app` fixture, where that is the app."""
         self._asking.loop = self.fixture.loop if self.fixture else None
         ahead = self.plan.concurrency > 1
-        return self._asking.verdicts(slot, self._asker_of(function), ahead=ahead)
+        verdicts = self._asking.verdicts(slot, self._asker_of(function), ahead=ahead)
+        return list(map(without_rows, verdicts)) if self._config.option.t2sql_no_rows else verdicts
 
     def judges(self, verdict: Verdict) -> list[str]:
         """The gates that will judge a miss or an error."""

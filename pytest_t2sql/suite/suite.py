@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from pytest_t2sql.core.settings import Cache, Explore, Generator, Limits, Pairing, Threshold
 
 if TYPE_CHECKING:
+    from pluggy import HookRelay
+
     from pytest_t2sql.access.role import Role
     from pytest_t2sql.apps.app import App
     from pytest_t2sql.core.case import Case
@@ -38,6 +40,14 @@ class Extensions:
     families: Mapping[str, Family] = field(default_factory=dict)
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     open_database: OpenHook | None = None
+
+    @classmethod
+    def from_hooks(cls, hook: HookRelay) -> Extensions:
+        return cls(
+            families={each.name: each for group in hook.pytest_t2sql_families() for each in group},
+            metrics={each.name: each for group in hook.pytest_t2sql_metrics() for each in group},
+            open_database=lambda url, limits: hook.pytest_t2sql_database(url=url, limits=limits),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

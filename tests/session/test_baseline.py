@@ -99,10 +99,13 @@ def test_no_baseline_is_loud_and_in_ci_red(project, monkeypatch, ci, options, st
     assert ("NOT CHECKED" in run.flat) == (run.report["status"] == "incomplete") != run.ret
 
 
-def test_a_report_may_be_its_own_baseline(project, spread):
+def test_a_report_replaces_its_own_baseline_only_after_a_green_run(project, spread):
     record(project)
     project.app(misses("pay"))
     assert project.run(BASELINE, "--t2sql-report=old.json", *spread).gates["ex"] == "failed"
+    assert project.run(BASELINE, "--t2sql-report=old.json").gates["ex"] == "failed"
+    project.suite(thresholds={"ex": {"max_drop": 0.5}})
+    assert project.run(BASELINE, "--t2sql-report=old.json").ret == 0
     rewritten = json.loads((project.path / "old.json").read_text("utf-8"))
     assert rewritten["suites"][0]["metrics"]["ex"] == 0.75
 
