@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test lint format bench
 
 demo: .venv/demo.stamp
 	cd example_project && ../$(BIN)/pytest --t2sql
@@ -18,6 +18,12 @@ lint: .venv/lint.stamp
 format: .venv/lint.stamp
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Each tool in an environment of its own, installed as a user would have it.
+bench:
+	$(PYTHON) -m venv .venv-bench && .venv-bench/bin/pip install --quiet .
+	$(PYTHON) -m venv .venv-peer && .venv-peer/bin/pip install --quiet evaldata pytest-xdist
+	.venv-bench/bin/python benchmarks/speed.py --peer .venv-peer/bin/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

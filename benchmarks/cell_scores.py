@@ -20,6 +20,13 @@ def results(rows, width, values, wrong):
     return Result(names, gold), Result(names, answer)
 
 
+def seconds(rows, width, values, wrong):
+    gold, answer = results(rows, width, values, wrong)
+    start = time.process_time()
+    cell_scores(gold, answer)
+    return time.process_time() - start
+
+
 def main():
     for title, values, wrong in [
         ("one cell off", 10**6, 1),
@@ -27,11 +34,8 @@ def main():
         ("two cells off, ten values", 10, 2),
     ]:
         for rows, width in SIZES:
-            gold, answer = results(rows, width, values, wrong)
-            start = time.process_time()
-            scores = cell_scores(gold, answer)
-            seconds = time.process_time() - start
-            print(f"{title}: {rows:,} x {width}: {seconds:.2f} s, F1 {scores.f1:.3f}", flush=True)
+            taken = seconds(rows, width, values, wrong)
+            print(f"{title}: {rows:,} x {width}: {taken:.2f} s", flush=True)
 
 
 if __name__ == "__main__":
