@@ -53,7 +53,9 @@ class GenerationLink:
             model=Model(self._suite.generator, self),
             lock=self._lock,
             keeper=self,
-            codex=cache(partial(read_codex, codex_path(self._suite.path))),
+            codex=cache(
+                partial(read_codex, codex_path(self._suite.path, self._suite.explore.codex))
+            ),
             frozen=self._frozen,
         )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
@@ -32,17 +32,9 @@ def first_sound(
     )
 
 
-def meaning_fault(
-    model: Model,
-    old: str,
-    new: str,
-    golds: Sequence[str],
-    short_names: Mapping[str, str] | None = None,
-) -> str:
+def meaning_fault(model: Model, old: str, new: str, golds: Sequence[str]) -> str:
     """Why the checker takes the new question to ask for something else, or nothing."""
-    return objection(
-        model, "check_question", old=old, new=new, golds=golds, short_names=short_names or {}
-    )
+    return objection(model, "check_question", old=old, new=new, golds=golds)
 
 
 def objection(model: Model, prompt: str, **variables: object) -> str:

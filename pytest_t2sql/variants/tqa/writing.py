@@ -23,6 +23,7 @@ from pytest_t2sql.variants.tqa.building import NO_MENTION, Wording, reworded, su
 from pytest_t2sql.variants.tqa.choices import Place, chosen_names
 from pytest_t2sql.variants.tqa.naming import valid_renames
 from pytest_t2sql.variants.tqa.options import TqaOptions
+from pytest_t2sql.variants.tqa.prose import key
 from pytest_t2sql.variants.tqa.rewording import Glossary
 
 _SLOT = "tqa"
@@ -69,9 +70,9 @@ def reworded_by_model(
             short_names=short_names,
             faults=faults,
         )
-        if not by_rules.places and all(is_same(text, reply[key]) for key, text in old.items()):
+        if not by_rules.places and all(is_same(text, reply[part]) for part, text in old.items()):
             return Skip(NO_MENTION)
-        return Variant(change="", **{key: reply[key] for key in old})
+        return Variant(change="", **{part: reply[part] for part in old})
 
     def write(model: Model) -> Variant | Skip:
         values = [value for gold in golds for value in gold.strings]
@@ -88,9 +89,9 @@ def reworded_by_model(
 
 def _places(schema: Schema, renames: Renames) -> Iterator[tuple[Place, tuple[str, str]]]:
     """Each renamed table and column, with its old and its new name."""
-    for key, new in renames.tables.items():
-        if table := schema.table(key):
-            yield (key, ""), (table.name, new)
+    for table_key, new in renames.tables.items():
+        if table := schema.table(table_key):
+            yield (table_key, ""), (table.name, new)
     for place, new in renames.columns.items():
         yield place, (place[1], new)
 
@@ -139,11 +140,15 @@ def _fault(
         return "it uses none of the short names"
     if len(others) > _MOST_NEW_WORDS:
         return "it changes more than the names"
-    names = [*short_names, *short_names.values()]
+    # With the names spelled out again, since a checker takes `ttl` for another column.
+    question, evidence = (_spelled_out(text, short_names) for text in (question, evidence))
     for old, text in ((case.question, question), (case.evidence, evidence)):
-        if fault := exact_fault(_unnumbered(old, names), _unnumbered(text, names), values):
+        if fault := exact_fault(old, text, values):
             return fault
-    return meaning_fault(model, before, after, case.golds, short_names)
+    after = with_hint(question, evidence)
+    if _skeleton(before) == _skeleton(after):
+        return ""
+    return meaning_fault(model, before, after, case.golds)
 
 
 def _texts(case: Case, variant: Variant) -> tuple[str, str]:
@@ -151,12 +156,19 @@ def _texts(case: Case, variant: Variant) -> tuple[str, str]:
     return question, case.evidence if variant.evidence is None else variant.evidence
 
 
-def _unnumbered(text: str, names: Sequence[str]) -> str:
-    """The digits of a name such as `cty_1` are no number of the question's."""
-    for name in sorted(names, key=len, reverse=True):
-        if re.search(r"_\d+$", name):
-            text = _mention(name).sub("name", text)
-    return text
+def _spelled_out(text: str, short_names: Mapping[str, str]) -> str:
+    longest_first = sorted(short_names, key=lambda old: len(short_names[old]), reverse=True)
+    mentions = "|".join(f"({_mention(short_names[old]).pattern})" for old in longest_first)
+
+    def old_name(found: re.Match[str]) -> str:
+        return longest_first[(found.lastindex or 1) - 1]
+
+    return re.sub(mentions, old_name, text, flags=re.I | re.ASCII)
+
+
+def _skeleton(text: str) -> str:
+    """The same for `order_items` and "order item"."""
+    return "".join(key(token) or token for token in re.findall(r"\w+|[^\w\s]", text))
 
 
 def _mention(name: str) -> re.Pattern[str]:

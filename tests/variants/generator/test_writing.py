@@ -68,7 +68,7 @@ def test_each_text_is_written_checked_and_locked_once(runs):
     assert query.question == f"Tell me: {CASE.question}"
     assert {note.column for note in relevant.notes} == {"name", "price"}
     texts = [each for each in runs.kinds if each != "names"]
-    assert texts == ["tqa", "check", "jqe", "check", "question", "check", "columns", "check"]
+    assert texts == ["tqa", "jqe", "check", "question", "check", "columns", "check"]
 
     assert runs.write(*SLOTS) == runs.write(*SLOTS, frozen="--t2sql-frozen") == written
     assert runs.write(*SLOTS[:-1], case=replace(CASE, id="renamed"))[4] == query
@@ -87,7 +87,7 @@ def test_exact_checks_come_first_and_the_writer_is_told_its_faults(runs):
 
 @pytest.mark.parametrize("slot", ["tqa-LL", "jqe-1", "sage-query-1", "sage-irrelevant-1"])
 def test_after_three_rejections_the_slot_is_skipped_for_good(runs, slot):
-    runs.endpoint.script = but(check=[NO])
+    runs.endpoint.script = but(check=[NO], tqa=[{"question": "Which poducts cost over 30?"}])
     skip = runs.write(slot)
     assert skip.reason.endswith("the checker objects: it counts")
     assert len([each for each in runs.kinds if each not in ("names", "check")]) == 3
@@ -171,7 +171,14 @@ def test_an_edited_name_rewrites_only_the_questions_that_may_mention_it(runs):
     assert runs.kinds == []
     runs.edit("price: pice", "price: price")
     assert runs.write("tqa-LL").question == "Which poducts have a price over 30?"
-    assert runs.kinds == ["tqa", "check"]
+    assert runs.kinds == ["tqa"]
+
+
+def test_the_checker_reads_a_tqa_question_with_its_names_spelled_out(runs):
+    runs.endpoint.script = but(tqa=[{"question": "Which poducts have pices under 30?"}], check=[NO])
+    assert isinstance(runs.write("tqa-LO"), Skip)
+    [check] = (call for call in runs.endpoint.calls if kind(call) == "check")
+    assert check.prompt.endswith("B: Which products have price under 30?")
 
 
 def test_pins_hold_and_rules_name_what_the_model_cannot(runs, shop):
