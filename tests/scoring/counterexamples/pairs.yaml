@@ -55,8 +55,8 @@ open:
     - SELECT (SELECT order_id FROM orders o WHERE o.customer_id = c.customer_id ORDER BY status LIMIT 1) FROM customers c
     - SELECT (SELECT order_id FROM orders o WHERE o.customer_id = c.customer_id ORDER BY status, 1 DESC LIMIT 1) FROM customers c
   a LIMIT with no order:
-    - SELECT name FROM products LIMIT 1
     - SELECT name FROM products ORDER BY price LIMIT 1
+    - SELECT name FROM products LIMIT 1
   a LIMIT over sorted rows:
     - SELECT name FROM (SELECT name FROM products ORDER BY price) LIMIT 1
     - SELECT name FROM products ORDER BY price, name DESC LIMIT 1

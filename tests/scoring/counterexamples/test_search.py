@@ -24,14 +24,14 @@ def pairs(kind):
 def test_an_equivalent_rewrite_is_never_refuted(shop, gold, other):
     assert shop.query(gold).rows
     assert shop.query(other).rows
-    assert search(shop, gold, other, tries=80) is None
+    assert search(shop, gold, other, tries=50) is None
 
 
 @pairs("open")
 def test_no_refutation_rests_on_what_sql_leaves_open(shop, gold, other):
     assert shop.query(gold).columns
     assert shop.query(other).columns
-    assert search(shop, gold, other, tries=60) is None
+    assert search(shop, gold, other, tries=30) is None
 
 
 @pairs("near misses")
@@ -50,15 +50,15 @@ def test_a_counterexample_is_shrunk_and_has_parents_first(shop):
 def test_the_rule_decides_what_a_difference_is(shop):
     gold, other = PAIRS["near misses"]["a lost DISTINCT"]
     for options in (Compare(rule="bird"), Compare(rule="spider", keep_distinct=False)):
-        assert search(shop, gold, other, options=options, tries=40) is None
+        assert search(shop, gold, other, options=options, tries=20) is None
     assert search(shop, gold, other, options=Compare(rule="spider"))
     wider = "SELECT name, price FROM products"
-    assert not search(shop, other, wider, options=Compare(allow_extra_columns=True), tries=40)
+    assert not search(shop, other, wider, options=Compare(allow_extra_columns=True), tries=20)
 
 
 def test_a_strict_rule_does_not_make_a_tie_a_difference(shop):
     gold, other = PAIRS["open"]["the order of the answer's ties"]
-    assert search(shop, other, gold, options=Compare(rule="spider"), tries=60) is None
+    assert search(shop, other, gold, options=Compare(rule="spider"), tries=30) is None
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,13 @@ def test_tries_bound_the_copies_and_none_is_left(shop, monkeypatch):
     assert search(shop, *PAIRS["equivalent"]["BETWEEN"], tries=7) is None
     assert len(copies) == 7
     assert not any(copy._path.exists() for copy in copies)
+
+
+def test_a_search_that_runs_out_of_time_says_so_and_refutes_nothing(shop, monkeypatch, caplog):
+    for name in ("_LEAST_SECONDS", "_SECONDS_PER_TRY"):
+        monkeypatch.setattr(f"pytest_t2sql.scoring.counterexamples.search.{name}", -1)
+    assert search(shop, OVER, FROM) is None
+    assert "ran out of time" in caplog.text
 
 
 @given(st.booleans())

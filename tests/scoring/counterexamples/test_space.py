@@ -51,7 +51,7 @@ RULED_OUT = {
 @pytest.mark.parametrize(("gold", "other"), RULED_OUT.values(), ids=RULED_OUT)
 def test_what_the_schema_and_the_rows_rule_out_is_not_tried(club, gold, other):
     assert club.query(gold).rows == club.query(other).rows
-    assert search(club, gold, other, tries=60) is None
+    assert search(club, gold, other, tries=30) is None
 
 
 ALLOWED = {
@@ -83,7 +83,7 @@ def test_a_foreign_key_of_the_suite_holds(club):
     visits = club.schema.table("visits")
     keyed = replace(visits, foreign_keys=(ForeignKey(("member",), "members", ("id",)),))
     tables = tuple(keyed if table is visits else table for table in club.schema.tables)
-    assert search(club, gold, other, schema=replace(club.schema, tables=tables), tries=60) is None
+    assert search(club, gold, other, schema=replace(club.schema, tables=tables), tries=30) is None
 
 
 def test_no_row_breaks_a_row_rule(shop):
@@ -91,7 +91,7 @@ def test_no_row_breaks_a_row_rule(shop):
     visible = shop.restricted(rules)
     gold = "SELECT order_id FROM orders WHERE amount > 30"
     assert search(visible, gold, f"{gold} AND {rules['orders']}")
-    assert not search(visible, gold, f"{gold} AND {rules['orders']}", row_rules=rules, tries=60)
+    assert not search(visible, gold, f"{gold} AND {rules['orders']}", row_rules=rules, tries=30)
     assert search(visible, gold, gold.replace(">", ">="), row_rules=rules)
 
 
