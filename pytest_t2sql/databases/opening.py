@@ -44,12 +44,13 @@ def open_database(
 
     Raises T2SQLError, whose message says what to fix, or FileError for a fault inside a script.
     """
+    location = str(location).strip()
     if not dialect:
-        return _open(str(location).strip(), folder, limits, app_url, scratch_url, hook)
+        return _open(location, folder, limits, app_url, scratch_url, hook)
     from pytest_t2sql.databases.transpiled import Transpiled, known_dialect
 
     dialect = known_dialect(dialect)
-    database = _open(str(location).strip(), folder, limits, app_url, scratch_url, hook)
+    database = _open(location, folder, limits, app_url, scratch_url, hook)
     return database if database.dialect == dialect else Transpiled(database, dialect)
 
 
@@ -66,12 +67,22 @@ def _open(
         if hook and (database := hook(location, limits)):
             return database
         if (engine := _engine(location)) in ("postgres", "mysql"):
-            return _open_server(engine, location, app_url, scratch_url, limits)
+            server = _open_server(engine, location, app_url, scratch_url, limits)
+            fix = "Check the database's name, and that this login may read its tables."
+            return _with_tables(server, f"{Url.parse(location, 'database')} shows no tables. {fix}")
         location = location.partition("://")[2].removeprefix("/").partition("?")[0]
     if app_url or scratch_url:
         setting = "app_database_url" if app_url else "scratch_database_url"
         raise T2SQLError(f"`{setting}` is for a server, and a file is always copied. Remove it.")
-    return _open_file(location, folder, limits)
+    fix = "Name a database file that has some, or a script with CREATE TABLE statements."
+    return _with_tables(_open_file(location, folder, limits), f"{location!r} has no tables. {fix}")
+
+
+def _with_tables(database: Database, complaint: str) -> Database:
+    if not database.schema.tables:
+        database.close()
+        raise T2SQLError(complaint)
+    return database
 
 
 def _engine(url: str) -> str:

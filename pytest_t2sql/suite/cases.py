@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.errors import T2SQLError
 from pytest_t2sql.core.settings import Compare
+from pytest_t2sql.core.spaces import with_plain_spaces
 from pytest_t2sql.suite.entries import Entry, Map
 from pytest_t2sql.suite.ids import RESERVED, why_unsafe, with_ids
 from pytest_t2sql.suite.includes import Include, check_size, read_includes, read_records
@@ -18,7 +19,6 @@ from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.shapes import CaseShape, laid_over
 from pytest_t2sql.suite.validation import read, unknown
 
-_QUOTED_OR_NO_BREAK = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^\[\]]*\]|--.*)|\xa0""")
 _DB_NAME = re.compile(r"\w[\w .+()-]{0,199}")
 
 
@@ -106,7 +106,7 @@ class _Reader:
             Case(
                 id=keys.get("id", ""),
                 question=keys["question"],
-                golds=tuple(map(_with_plain_spaces, keys.get("sql", ()))),
+                golds=tuple(map(with_plain_spaces, keys.get("sql", ()))),
                 evidence=keys.get("evidence", ""),
                 tags=tuple(dict.fromkeys(keys.get("tags", ()))),
                 db=keys.get("db", "") if _DB_NAME.fullmatch(keys.get("db", "")) else "",
@@ -142,11 +142,6 @@ def _without_blanks(entry: Entry) -> Entry:
         if not _is_blank(inner.value):
             filled.put(key, inner.value, inner.place)
     return entry.holding(filled)
-
-
-def _with_plain_spaces(sql: str) -> str:
-    """SQL pasted from a page has no-break spaces, which no parser takes between words."""
-    return _QUOTED_OR_NO_BREAK.sub(lambda found: found[1] or " ", sql) if "\xa0" in sql else sql
 
 
 def _is_blank(value: object) -> bool:

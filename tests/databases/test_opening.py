@@ -52,3 +52,10 @@ def test_the_hook_comes_first(opened):
 )
 def test_a_url_means_what_it_means_to_sqlalchemy(text):
     assert make_url(Url.parse(text, "database").in_full()) == make_url(text)
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.sql", ""), ("a.sql", "-- soon"), ("a.sqlite", "")])
+def test_a_file_without_tables_is_refused(opened, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(T2SQLError, match=f"'{name}' has no tables"):
+        opened(name, folder=tmp_path)

@@ -80,3 +80,9 @@ def test_printf_pads_up_to_the_limit_and_then_fails(script):
     with pytest.raises(QueryError) as caught:
         database.query("SELECT printf('%.*c', 2000000, 'x')")
     assert caught.value.reason == "too_large"
+
+
+def test_a_script_with_no_break_spaces_loads_as_it_looks(script):
+    text = "CREATE TABLE t (\n~~id~INTEGER, b~TEXT);\nINSERT INTO t VALUES (1, 'a~b');"
+    database = script(text.replace("~", "\xa0"))
+    assert database.query("SELECT id, b FROM t").rows == [(1, "a\xa0b")]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytest_t2sql.core.errors import FileError, Problem
 from pytest_t2sql.core.files import read_text
+from pytest_t2sql.core.spaces import with_plain_spaces
 
 _BEFORE_STATEMENT = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/|;)*", re.S)
 _SEMICOLON_OR_QUOTED = re.compile(
@@ -29,7 +30,7 @@ def statements(script: str) -> Iterator[tuple[int, str]]:
 
 
 def load(path: Path, connection: sqlite3.Connection) -> None:
-    script = read_text(path, max_mb=1024)
+    script = with_plain_spaces(read_text(path, max_mb=1024))
     start = 0
     try:
         for start, statement in statements(script):  # noqa: B007 - the handler reads it
