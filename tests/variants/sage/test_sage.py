@@ -4,9 +4,12 @@ import re
 import pytest
 
 from pytest_t2sql import Case, Skip
-from pytest_t2sql.core.schema import ColumnNote
+from pytest_t2sql.core.names import words
+from pytest_t2sql.core.schema import ColumnNote, Schema
 from pytest_t2sql.databases.opening import open_database
 from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.sage.asides import asides
+from pytest_t2sql.variants.sage.english import is_english
 from pytest_t2sql.variants.sage.family import Sage
 from pytest_t2sql.variants.sage.options import SageOptions
 from pytest_t2sql.variants.sage.perturbation import build_variant
@@ -97,6 +100,56 @@ def test_rewordings_keep_numbers_and_quotations_of_published_questions():
 )
 def test_other_languages_are_left_alone(shop, question):
     assert "English" in SAGE.write(case(question), "sage-query-1", context(shop)).reason
+
+
+@pytest.mark.parametrize(
+    ("text", "english"),
+    [
+        ("Will it rain tomorrow?", True),
+        ("Revenue per month", True),
+        ("Customers in Zürich", True),
+        ("Is any order late?", True),
+        ("Who will die?", True),
+        ("Am I overdrawn?", True),
+        ("Umsatz pro Monat", False),
+        ("Ventas totales", False),
+        ("Total clients par pays", False),
+        ("Wat is dat?", False),
+        ("Regnet es morgen?", False),
+        ("2024?", False),
+    ],
+)
+def test_english_is_told_without_small_words_too(text, english):
+    assert is_english(text) is english
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "word"),
+    [
+        ("a", "open", "opens"),
+        ("a", "No", "no"),
+        ("a", "%Lost%", "lost"),
+        ("openedAt", "x", "opens"),
+        ("slide_count", "x", "slides"),
+        ("footnote_text", "note", "notes"),
+        ("workorder", "x", "work"),
+        ("settlement", "x", "settle"),
+    ],
+)
+def test_context_has_no_word_of_the_schema_or_of_a_value(shop, column, value, word):
+    def said(column, value):
+        schema = Schema.from_ddl(f"CREATE TABLE t (b TEXT); CREATE TABLE u ({column} TEXT)")
+        asked = case(gold=f"SELECT 1 FROM t WHERE b = '{value}'")
+        return " ".join(aside.sentence for aside in asides(asked, context(shop, schema))).lower()
+
+    assert word in words(said("a", "x"))
+    assert word not in words(said(column, value))
+
+
+def test_a_schema_with_every_word_still_gets_context(shop):
+    columns = "slide, settled, opened, learner, guess, hand, hurry, notes"
+    crowded = context(shop, Schema.from_ddl(f"CREATE TABLE t ({columns})"))
+    assert {aside.name for aside in asides(case(), crowded)} == {"bother", "hello"}
 
 
 def test_variants_are_seeded_and_distinct(shop):
