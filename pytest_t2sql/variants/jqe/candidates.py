@@ -11,7 +11,7 @@ from pytest_t2sql.core.seeds import shuffled
 from pytest_t2sql.variants.jqe.anchors import Anchors
 from pytest_t2sql.variants.jqe.graph import Classes, JoinGraph, Shape
 from pytest_t2sql.variants.jqe.links import Link, SchemaGraph
-from pytest_t2sql.variants.jqe.options import Ranking
+from pytest_t2sql.variants.jqe.options import JqeOptions
 from pytest_t2sql.variants.jqe.query import Field, Query
 
 # Every subset of the links to a table is a candidate, so their number needs a bound.
@@ -24,12 +24,16 @@ class Candidate:
     links: tuple[Link, ...]
     shape: Shape
     """That of the query with this join."""
-    rank: tuple[int, ...]
+    rank: tuple[float, ...]
     """Lower is better."""
 
 
 def candidates(
-    anchors: Anchors, schema: SchemaGraph, ranking: Ranking, known: Container[Shape], seed: object
+    anchors: Anchors,
+    schema: SchemaGraph,
+    options: JqeOptions,
+    known: Container[Shape],
+    seed: object,
 ) -> list[Candidate]:
     """Shapes that are not `known` come first, then the ranking, then the most natural joins."""
     query, graph = anchors.query, anchors.graph
@@ -42,7 +46,7 @@ def candidates(
             shape = graph.shape(places)
             rank = (
                 shape in known,
-                _score(links, schema, ranking),
+                _score(links, schema, options),
                 any(link.kind == "sibling" for link in links),
                 not any(link.start.key in shown for link in links),
             )
@@ -86,12 +90,12 @@ def _outputs(query: Query) -> list[Field]:
     return list(filter(None, map(query.origin, query.selects[0].selects)))
 
 
-def _score(links: Sequence[Link], schema: SchemaGraph, ranking: Ranking) -> int:
-    if ranking in ("most_central", "least_central"):
-        size = schema.centrality(links[0].end)
+def _score(links: Sequence[Link], schema: SchemaGraph, options: JqeOptions) -> float:
+    if options.ranks_by_centrality:
+        size = schema.centrality(links[0].end, options.centrality)
     else:
         size = sum(len(link.end_columns) for link in links)
-    return -size if ranking in ("most_central", "most_conditions") else size
+    return -size if options.ranking in ("most_central", "most_conditions") else size
 
 
 def _name(candidate: Candidate) -> object:

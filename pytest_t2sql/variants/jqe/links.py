@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from pytest_t2sql.core.schema import Schema, Table
 from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.jqe.options import Centrality
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,20 @@ class SchemaGraph:
         parents = [link for link in self.declared(table) if link.kind == "parent"]
         return [*self.declared(table), *(link for up in parents for link in self._siblings(up))]
 
-    def centrality(self, table: Table) -> int:
-        """How many tables it has a declared link with."""
+    def centrality(self, table: Table, kind: Centrality) -> float:
+        """In the graph of the declared links."""
+        if kind == "betweenness":
+            return self._betweenness.get(table.key, 0)
         return len({link.end.key for link in self.declared(table)})
+
+    @cached_property
+    def _betweenness(self) -> Mapping[str, float]:
+        import networkx
+
+        edges = [(key, link.end.key) for key, links in self._declared.items() for link in links]
+        shares = networkx.betweenness_centrality(networkx.Graph(edges), normalized=False)
+        # Rounded, so that tables that are placed alike tie, and the seed chooses between them.
+        return {key: round(share, 6) for key, share in shares.items()}
 
     def _siblings(self, up: Link) -> Iterator[Link]:
         for down in self.declared(up.end):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Ranking = Literal["most_conditions", "fewest_conditions", "most_central", "least_central"]
+Centrality = Literal["degree", "betweenness"]
 
 _MAX_PER_CASE = 20
 _MAX_DEPTH = 10
@@ -18,7 +19,9 @@ class JqeOptions:
     depth: int = 1
     """How many tables a variant adds, as far as the schema and the data allow."""
     ranking: Ranking = "most_conditions"
-    """Which joins come first: by their conditions, or by how many neighbours the new table has."""
+    """Which joins come first: by their conditions, or by the new table's centrality."""
+    centrality: Centrality = "degree"
+    """A table's number of neighbours, or its share of the shortest paths between other tables."""
     budget: int | None = None
     """The most variants for one database."""
     per_shape: int | None = None
@@ -31,3 +34,9 @@ class JqeOptions:
         for key, limit in (("budget", self.budget), ("per_shape", self.per_shape)):
             if limit is not None and limit < 1:
                 raise ValueError(f"{key} must be 1 or more. Leave it out for no limit.")
+        if self.centrality != "degree" and not self.ranks_by_centrality:
+            raise ValueError("centrality needs `ranking: most_central` or `least_central`.")
+
+    @property
+    def ranks_by_centrality(self) -> bool:
+        return self.ranking in ("most_central", "least_central")

@@ -57,7 +57,7 @@ class Search:
         self._given: list[Result] = []
         self._ended: Skip | None = None
 
-    def rank(self) -> tuple[int, ...]:
+    def rank(self) -> tuple[float, ...]:
         """That of the best candidate, found without a query. Lower is better."""
         query = read_query(self._case.golds[0], self._schema)
         found = self._candidates(Anchors(query)) if query else []
@@ -115,7 +115,7 @@ class Search:
                 yield following
 
     def _candidates(self, anchors: Anchors) -> list[Candidate]:
-        return candidates(anchors, self._graph, self._options.ranking, self._known, self._seed)
+        return candidates(anchors, self._graph, self._options, self._known, self._seed)
 
     def _admits(self, shape: Shape) -> bool:
         wanted = self._wanted(shape)

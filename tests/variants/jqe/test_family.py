@@ -3,7 +3,9 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -151,6 +153,24 @@ def test_ranking(travel, shop):
     items = "SELECT sum(quantity) FROM order_items"
     assert "joined orders" in write(shop, items, ranking="most_central").change
     assert "joined products" in write(shop, items, ranking="least_central").change
+
+
+def test_ranking_by_betweenness(tmp_path):
+    """`hub` has more neighbours, but they are linked to each other. `bridge` leads somewhere."""
+    links = {"start": "hub bridge", "hub": "a b", "a": "b start", "b": "start", "bridge": "far"}
+    script = "CREATE TABLE far (id INTEGER PRIMARY KEY);"
+    for table, targets in links.items():
+        keys = [f"{target}_id INTEGER REFERENCES {target}" for target in targets.split()]
+        script += f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, name TEXT, {', '.join(keys)});"
+        rows = (f"({n}, 'n{n}'{f', {n}' * len(keys)})" for n in (1, 2))
+        script += f"INSERT INTO {table} VALUES {', '.join(rows)};"
+    (tmp_path / "db.sql").write_text(script)
+    with closing(open_database(tmp_path / "db.sql")) as database:
+        ranked = partial(write, database, "SELECT name FROM start", ranking="most_central")
+        assert "joined bridge" in ranked(centrality="betweenness").change
+        assert "joined bridge" not in ranked(centrality="degree").change
+    with pytest.raises(ValueError, match="most_central"):
+        JqeOptions(centrality="betweenness")
 
 
 def test_a_shape_that_the_suite_lacks_comes_first(shop):
