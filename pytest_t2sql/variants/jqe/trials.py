@@ -10,8 +10,8 @@ from pytest_t2sql.core.result import Result
 from pytest_t2sql.core.settings import Compare, ScoreOptions
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.scoring.compare import compare, runnable
+from pytest_t2sql.scoring.counterexamples.open_choices import leaves_a_choice
 from pytest_t2sql.variants.family import Context
-from pytest_t2sql.variants.jqe.checks import is_empty, rests_on_a_tie
 from pytest_t2sql.variants.jqe.graph import read_query
 from pytest_t2sql.variants.jqe.links import Link
 from pytest_t2sql.variants.jqe.query import Query, Source
@@ -80,10 +80,10 @@ class Trials:
 
     def sample(self, query: Query, links: Sequence[Link], place: Sequence[Source]) -> Sample:
         """Values of the new table, from rows that have a partner at `place`."""
+        sql = sample_query(query, links, place).sql(self._dialect, copy=False)
         try:
-            rows = self._run(sample_query(query, links, place).sql(self._dialect, copy=False)).rows
-        except QueryError as error:
-            _stop_at_timeout(error)
+            rows = self._run_in_time(sql).rows
+        except QueryError:
             rows = []
         return Sample.of(links, rows)
 
@@ -92,7 +92,7 @@ class Trials:
         if query is None:
             raise NoExpansionError("the gold cannot be parsed as one query")
         gold = Gold(sql, query, self._answer(sql))
-        if is_empty(gold.result):
+        if _is_empty(gold.result):
             raise NoExpansionError("the gold finds no rows")
         # sqlglot writes some functions differently from how it read them.
         rewritten = query.tree.sql(self._dialect)
@@ -108,13 +108,13 @@ class Trials:
             return "does not fit every accepted gold"
         sql = tree.sql(self._dialect)
         new = Gold(sql, Query(tree, self._schema), self._answer(sql))
-        if is_empty(new.result):
+        if _is_empty(new.result):
             return "finds no rows"
         if not isinstance(step.addition, Filter) and (fault := self._column_fault(gold, new)):
             return fault
         if any(self._accepts(new, result) for result in wrong):
             return "changes nothing"
-        return "rests on a tie" if rests_on_a_tie(new.query, self._run) else new
+        return "rests on a tie" if leaves_a_choice(sql, self._run_in_time, self._dialect) else new
 
     def _column_fault(self, old: Gold, new: Gold) -> str | None:
         """A new column must say something, and leave the rows as they were."""
@@ -125,6 +125,13 @@ class Trials:
         same = len(rows) == len(old.result.rows) and self._accepts(old, rest)
         return None if same else "drops or repeats rows"
 
+    def _run_in_time(self, sql: str) -> Result:
+        try:
+            return self._run(sql)
+        except QueryError as error:
+            _stop_at_timeout(error)
+            raise
+
     def _answer(self, sql: str) -> Result:
         return self._run(runnable(sql, self._dialect, self._options))
 
@@ -134,6 +141,11 @@ class Trials:
             sql, gold.result, answer, run=self._run, dialect=self._dialect, options=self._options
         )
         return found.reason is None
+
+
+def _is_empty(result: Result) -> bool:
+    """No rows, or the single row that aggregates give for no rows."""
+    return len(result.rows) <= 1 and all(cell in (None, 0) for row in result.rows for cell in row)
 
 
 def _stop_at_timeout(error: QueryError) -> None:

@@ -34,11 +34,11 @@ _CLEAN = re.compile(r"[^\W_]+(?:(?:[ ./&-]|\. | & )[^\W_]+)*")
 _DATE = re.compile(r"\d+[-/.]\d+")
 _NOTHING = frozenset({"null", "none", "nan", "n/a", "na", "nil"})
 # A value ends up in a question, and from there in prompts and reports.
-_PRIVATE = re.compile(
-    r"pass(word|wd|port|code)|secret|token|e?mail|phone|mobile|ssn|iban|salt|hash"
-    r"|(api|private|access)key|(card|account|cell|tax|security)(n[ou]|code|id)"
+_SECRET = re.compile(r"pass(word|wd|code)|secret|token|credential|(api|private|access)key")
+_PERSONAL = re.compile(
+    r"passport|e?mail|phone|mobile|ssn|iban|salt|hash|(card|account|cell|tax|security)(n[ou]|code|id)"
 )
-_PRIVATE_WORDS = frozenset({"pin", "pwd", "pass", "cvv", "fax"})
+_PRIVATE_WORDS = frozenset({"pin", "pwd", "pass", "cvv", "fax", "otp", "jwt"})
 _KEY_WORDS = frozenset({"id", "uid", "uuid", "guid", "key"})
 _NAME_WORDS = frozenset({"name", "title"})
 
@@ -68,14 +68,16 @@ def _usable_columns(links: Sequence[Link]) -> list[str]:
         column.name
         for column in table.columns
         if _TEXT_OR_NUMBER.match(column.type) and "[" not in column.type
-        if column.name not in own and not _is_private(column.name)
+        if column.name not in own and not _is_private(table, column.name)
     ]
     return sorted(usable, key=lambda name: _is_key(table, name))[:_SAMPLE_COLUMNS]
 
 
-def _is_private(name: str) -> bool:
+def _is_private(table: Table, name: str) -> bool:
     parts = [word.lower() for word in words(name)]
-    return bool(_PRIVATE.search("".join(parts)) or _PRIVATE_WORDS.intersection(parts))
+    column, owner = "".join(parts), "".join(words(table.name)).lower()
+    is_secret = _SECRET.search(column) or _SECRET.search(owner)
+    return bool(is_secret or _PERSONAL.search(column) or _PRIVATE_WORDS.intersection(parts))
 
 
 def _is_key(table: Table, name: str) -> bool:

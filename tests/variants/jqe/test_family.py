@@ -14,7 +14,7 @@ from pytest_t2sql.core.schema import ForeignKey
 from pytest_t2sql.core.settings import Compare
 from pytest_t2sql.core.variant import Skip, Variant
 from pytest_t2sql.databases.opening import open_database
-from pytest_t2sql.variants.jqe.checks import rests_on_a_tie
+from pytest_t2sql.scoring.counterexamples.open_choices import leaves_a_choice
 from pytest_t2sql.variants.jqe.family import Jqe
 from pytest_t2sql.variants.jqe.graph import JoinGraph, join_stats, read_query
 from pytest_t2sql.variants.jqe.options import JqeOptions
@@ -94,10 +94,12 @@ def test_a_skip_gives_its_reason(travel, gold, reason):
         ("SELECT group_concat(origin) FROM flights", True),
         ("SELECT origin, count(*) FROM flights GROUP BY carrier", True),
         ("SELECT city, count(*) FROM airports GROUP BY code", False),
+        ("SELECT lower(origin), count(*) FROM flights GROUP BY carrier", True),
+        ("SELECT city FROM airports WHERE code = (SELECT origin FROM flights)", True),
     ],
 )
 def test_ties(travel, sql, tied):
-    assert rests_on_a_tie(read_query(sql, travel.schema), travel.query) is tied
+    assert leaves_a_choice(sql, travel.query, "sqlite") is tied
 
 
 def test_no_expansion_rests_on_a_tie(travel):
@@ -264,3 +266,16 @@ def test_most_of_spider_gets_a_fair_expansion():
         database.close()
     assert total == 972
     assert found >= 0.7 * total
+
+
+@pytest.mark.parametrize(
+    ("table", "used"), [("notes", True), ("api_keys", False), ("Secrets", False)]
+)
+def test_no_value_comes_from_a_table_of_secrets(tmp_path, table, used):
+    (tmp_path / "db.sql").write_text(
+        f"""CREATE TABLE users (id INTEGER PRIMARY KEY); INSERT INTO users VALUES (1), (2), (3);
+        CREATE TABLE {table} (user_id INTEGER REFERENCES users, value TEXT);
+        INSERT INTO {table} VALUES (1, 'zq81'), (2, 'zq82');"""
+    )
+    with closing(open_database(tmp_path / "db.sql")) as database:
+        assert ("zq8" in write(database, "SELECT id FROM users").question) is used
