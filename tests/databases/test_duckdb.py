@@ -56,3 +56,18 @@ def test_a_value_that_duckdb_cannot_bound_ends_its_process_only(database):
 
 def test_a_column_may_have_the_name_of_a_refused_function(database):
     assert database.query("SELECT t.query FROM (SELECT 1 AS query) t").rows == [(1,)]
+
+
+def test_a_copy_keeps_its_indexes(request, opened):
+    script = """CREATE SCHEMA s; CREATE TABLE s."a (b)" (code TEXT, "Day" DATE, year INTEGER);
+        CREATE UNIQUE INDEX once ON s."a (b)" (lower(code), year("Day"), (year + 1));
+        CREATE INDEX plain ON s."a (b)" (year);
+        INSERT INTO s."a (b)" VALUES ('x', '2020-01-01', 1);"""
+    database = opened(UsersDatabase("duckdb", request, script).location)
+    columns = {("s.a (b)", old): old[0] + "_1" for old in ("code", "Day", "year")}
+    renamed = database.renamed(Renames({"s.a (b)": "t"}, columns))
+    assert renamed.query("SELECT count(*) FROM duckdb_indexes()").rows == [(2,)]
+    with pytest.raises(QueryError, match=r"(?i)duplicate"):
+        renamed.after_write("INSERT INTO s.t VALUES ('X', '2020-02-02', 1)")
+    with pytest.raises(QueryError, match=r"(?i)duplicate"):
+        database.copy_filled({"s.a (b)": [("x", "2020-01-01", 1)] * 2})

@@ -18,7 +18,9 @@ from pytest_t2sql.core.schema import Schema, Table
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.databases.duckdb.sandbox import Connection, Setting, connect, forget
 from pytest_t2sql.databases.plans import Plan, column_list, full_name, in_any_order, is_foreign_key
-from pytest_t2sql.databases.tokens import POSTGRES
+from pytest_t2sql.databases.tokens import POSTGRES, edited, neighbours
+
+_OF_THE_TABLE = "database_name = current_database() AND schema_name = ? AND table_name = ?"
 
 
 def build(setting: Setting, source: Path, schema: Schema, plan: Plan) -> None:
@@ -32,6 +34,7 @@ def build(setting: Setting, source: Path, schema: Schema, plan: Plan) -> None:
         connection.execute(f"COPY FROM DATABASE t2sql_source TO {copy} (SCHEMA)")
         tables = [table for table in schema.tables if not table.is_view]
         creates = [_create_table(connection, table, schema, plan) for table in tables]
+        indexes = [index for t in tables for index in _create_indexes(connection, t, plan)]
         stored = {table.key: _stored(connection, table) for table in tables}
         _in_any_order(connection, [_drop(table) for table in reversed(schema.tables)])
         _in_any_order(connection, creates)
@@ -40,7 +43,7 @@ def build(setting: Setting, source: Path, schema: Schema, plan: Plan) -> None:
             _in_any_order(connection, [_insert(t, stored[t.key], plan, copy) for t in tables])
             connection.execute(f"USE {copy}")
         views = [plan.create_view(view, schema) for view in schema.tables if view.is_view]
-        _in_any_order(connection, [*views, *_comments(plan.renames.apply(schema))])
+        _in_any_order(connection, [*indexes, *views, *_comments(plan.renames.apply(schema))])
 
 
 def fill(setting: Setting, schema: Schema, rows: Mapping[str, Sequence[Row]]) -> None:
@@ -64,8 +67,7 @@ def fill(setting: Setting, schema: Schema, rows: Mapping[str, Sequence[Row]]) ->
 
 def _definition(connection: Connection, table: Table) -> str:
     ((create,),) = connection.execute(
-        "SELECT sql FROM duckdb_tables()"
-        " WHERE database_name = current_database() AND schema_name = ? AND table_name = ?",
+        f"SELECT sql FROM duckdb_tables() WHERE {_OF_THE_TABLE}",
         [table.namespace or "main", table.name],
     ).fetchall()
     return str(create)
@@ -88,6 +90,24 @@ def _create_table(connection: Connection, table: Table, schema: Schema, plan: Pl
     entries = plan.table_entries(_definition(connection, table), table, schema, POSTGRES)
     kept = (entry for entry in entries if keeps_keys or not is_foreign_key(entry, POSTGRES))
     return f"CREATE TABLE {plan.name(table, 'duckdb')} ({', '.join(kept)})"
+
+
+def _create_indexes(connection: Connection, table: Table, plan: Plan) -> Iterator[str]:
+    found = connection.execute(
+        f"SELECT index_name, is_unique, sql FROM duckdb_indexes() WHERE {_OF_THE_TABLE}",
+        [table.namespace or "main", table.name],
+    ).fetchall()
+    for name, is_unique, create in found:
+        keys = create[next(t.start for t in POSTGRES.tokens(create) if t.word == "(") :]
+        edits = [
+            (token.start, token.end, always_quote(plan.renames.column(table.key, c.name), "duckdb"))
+            for before, token, after in neighbours(POSTGRES.tokens(keys))
+            if (c := table.column(token.name)) and after.word != "(" and before.word != "as"
+        ]
+        yield (
+            f"CREATE {'UNIQUE' if is_unique else ''} INDEX {always_quote(name, 'duckdb')}"
+            f" ON {plan.name(table, 'duckdb')} {edited(keys, edits)}"
+        )
 
 
 def _drop(table: Table) -> str:
