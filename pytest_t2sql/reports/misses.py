@@ -113,8 +113,9 @@ def _fields(verdict: Verdict) -> Iterator[tuple[str, str | None]]:
     yield "class", (verdict.violation_class or "").replace("_", " ")
     for rows in verdict.counterexample_rows:
         yield "given", f"{rows.get('table', '')}\n{rows_as_text(rows)}"
-    yield "missing", rows_as_text(verdict.missing_rows)
-    yield "extra", rows_as_text(verdict.extra_rows)
+    whole_results = verdict.reason == "lucky_match"
+    yield "expected" if whole_results else "missing", rows_as_text(verdict.missing_rows)
+    yield "got" if whole_results else "extra", rows_as_text(verdict.extra_rows)
     yield "detail", "" if verdict.is_miss else verdict.detail
 
 

@@ -119,8 +119,8 @@ function describe(item, original) {
     ),
     section(
       "Rows",
-      rowTable(item.missing_rows, "Only in the gold", "lacking", "−"),
-      rowTable(item.extra_rows, "Only in the answer", "surplus", "+"),
+      rowTable(item.missing_rows, item.reason === "lucky_match" ? "The gold gives" : "Only in the gold", "lacking", "−"),
+      rowTable(item.extra_rows, item.reason === "lucky_match" ? "The answer gives" : "Only in the answer", "surplus", "+"),
     ),
     sinceBaseline(item),
     section("Run it again", sqlBlock("shell", item.rerun)),
