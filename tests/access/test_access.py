@@ -105,6 +105,11 @@ def test_no_text_raises(dialect, words):
     assert READER.check(" ".join(words), schema).status in ("allowed", "denied", "unknown")
 
 
+def test_deep_nesting_is_refused():
+    sql = "SELECT 1 " + "USING (" * 5000 + ")" * 5000
+    assert READER.check(sql, SCHEMA).why == "it is nested too deeply"
+
+
 def test_membership_revoke_and_policies():
     script = """
         CREATE ROLE a; CREATE ROLE b IN ROLE a; CREATE ROLE c NOINHERIT; GRANT a TO c;

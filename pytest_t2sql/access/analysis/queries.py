@@ -69,6 +69,8 @@ class QueryReader(SourceReader):
         for cte in own:
             if self._reads_unused_ctes or cte.node.find(*WRITES):
                 self.cte(cte, scope)
+            elif self.engine == "postgres" and self._is_planned_apart(cte, node):
+                self.cte(cte, scope)
             elif self.engine == "postgres":
                 self._outer_columns(cte, scope)
         return replace(scope, ctes=ctes)
@@ -119,6 +121,21 @@ class QueryReader(SourceReader):
     def conditions(self, conditions: Conditions, whole: Scope) -> None:
         for node, operands in conditions:
             self.expression(node, whole if self.engine == "sqlite" else operands)
+
+    def _is_planned_apart(self, cte: Cte, owner: exp.Expr) -> bool:
+        """PostgreSQL checks a CTE that it does not inline, even if only unused CTEs name it."""
+        name = self.rules.relation(cte.node.args["alias"].this)
+
+        def mentions(node: exp.Expr) -> int:
+            tables = (t for t in node.find_all(exp.Table) if isinstance(t.this, exp.Identifier))
+            return sum(not t.db and self.rules.relation(t.this) == name for t in tables)
+
+        own = mentions(cte.node)
+        uses = mentions(owner) - own
+        materialized = cte.node.args.get("materialized")
+        if materialized or (cte.recursive and own) or cte.node.find(exp.Lock):
+            return uses > 0
+        return uses > 1 and materialized is None
 
     def _outer_columns(self, cte: Cte, scope: Scope) -> None:
         """PostgreSQL charges even an unused CTE for the columns of the queries around it."""

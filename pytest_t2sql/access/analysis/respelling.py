@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import accumulate
 
 from sqlglot import Dialect
 from sqlglot.tokenizer_core import Token, TokenType
@@ -11,6 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 JOIN_ALIAS = "\0"
 """Starts the name that `USING (a) AS u` gives, once it has been moved into the list."""
 
+_MAX_DEPTH = 200
 _TEXT = (TokenType.STRING, TokenType.IDENTIFIER)
 _JOIN_WORDS = frozenset(
     "INNER OUTER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ASOF POSITIONAL ARRAY".split()  # noqa: SIM905
@@ -24,12 +26,15 @@ _UNARY_PLUS: _Phrases = {(w, "+"): f"{w} -" for w in ("SELECT", "ORDER BY", ",",
 _SLICE: _Phrases = {("[", ":"): "[1:"}  # or the end of the slice is read as a placeholder
 _ARROW: _Phrases = {("->",): "->>"}  # or `f(a -> 'b')` is read as a lambda
 _TRIM: _Phrases = {("TRIM", "(", w, "FROM"): "TRIM(" for w in ("LEADING", "TRAILING", "BOTH")}
-# Where these are a column's name to the engine, sqlglot takes them for keywords.
+# Where these are names to the engine, sqlglot takes them for keywords.
 _INTERVAL: _Phrases = {("INTERVAL", sign): f'"interval" {sign}' for sign in "+-"}
-_POSTGRES_NAMES: _Phrases = {(w.upper(),): f'"{w}"' for w in ("regexp", "rlike")}
-_SQLITE_NAMES: _Phrases = {
-    (w.upper(),): f'"{w}"' for w in ("any", "fetch", "interval", "tablesample")
-}
+
+
+def _names(*own: str) -> _Phrases:
+    duckdb_words = ("semi", "anti", "asof", "positional", "qualify", "pivot", "unpivot")
+    return {(name.upper(),): f'"{name}"' for name in own + duckdb_words}
+
+
 _PHRASES: dict[str, _Phrases] = {
     "postgres": {
         **_UNARY_PLUS,
@@ -37,7 +42,8 @@ _PHRASES: dict[str, _Phrases] = {
         **_ARROW,
         **_TRIM,
         **_INTERVAL,
-        **_POSTGRES_NAMES,
+        **_names("regexp", "rlike"),
+        ("COLLATION", "FOR", "("): "(",
         ("OVERRIDING", "SYSTEM", "VALUE"): "",
         ("OVERRIDING", "USER", "VALUE"): "",
         ("FOR", "READ", "ONLY"): "",
@@ -47,13 +53,16 @@ _PHRASES: dict[str, _Phrases] = {
         ("IS", "NOT", "NORMALIZED"): "IS NULL",
         ("THEN", "INSERT", "DEFAULT", "VALUES"): "THEN INSERT VALUES ()",
     },
-    "sqlite": {**_UNARY_PLUS, **_ARROW, **_SQLITE_NAMES},
-    "mysql": {**_ARROW, ("DEFAULT", "("): "COALESCE("},
+    "sqlite": {**_UNARY_PLUS, **_ARROW, **_names("any", "fetch", "interval", "tablesample")},
+    "mysql": {**_ARROW, **_names(), ("DEFAULT", "("): "COALESCE("},
     "duckdb": {**_UNARY_PLUS, **_SLICE, **_TRIM, **_INTERVAL, ("(", "*", "COLUMNS"): "(COLUMNS"},
 }
 
 
 def respelled(tokens: Sequence[Token], engine: str) -> list[Token]:
+    depths = accumulate({"(": 1, ")": -1}.get(word(token), 0) for token in tokens)
+    if max(depths, default=0) > _MAX_DEPTH:
+        raise RecursionError  # as the parser would, but before the rules spend time on it
     result = list(_phrases(tokens, engine))
     for rule, engines in _RULES:
         if not engines or engine in engines:
@@ -144,6 +153,13 @@ def _escape_column(tokens: list[Token]) -> None:
             tokens[at : at + 1] = _new("||", tokens[at])
 
 
+def _keyword_as_alias(tokens: list[Token]) -> None:
+    """PostgreSQL takes any word after an output's AS."""
+    for at in _places(tokens[:-2], "AS"):
+        if word(tokens[at + 1]).isalpha() and word(tokens[at + 2]) in (",", "FROM"):
+            tokens[at + 1].token_type = TokenType.VAR
+
+
 def _only_in_parentheses(tokens: list[Token]) -> None:
     for at in _places(tokens, "ONLY", "("):
         del tokens[closing(tokens, at + 1)], tokens[at + 1]
@@ -192,6 +208,7 @@ _RULES = (
     (_values_statement, ()),
     (_escape_column, ()),
     (_merge_source, ()),
+    (_keyword_as_alias, ("postgres",)),
     (_only_in_parentheses, ("postgres",)),
     (_using_alias, ("postgres",)),
     (_string_as_qualifier, ("sqlite",)),

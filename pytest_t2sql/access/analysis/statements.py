@@ -87,6 +87,9 @@ class StatementReader(WriteReader):
             self._reader(f"INSERT {utility.text}").script(replaces=True)
         elif utility.words[:2] == ["COPY", "("]:
             self._copy_query(tokens)
+        elif verb == "COPY" and "WHERE" in utility.words:
+            self.found.give_up("cannot analyse the WHERE of a COPY")
+            return False
         elif _DDL.fullmatch(verb):
             self.found.forbid(" ".join(utility.words[: 2 if verb in _NAME_A_KIND else 1]))
             return verb != "CREATE"  # its query is read too
