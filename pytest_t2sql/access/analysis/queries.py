@@ -67,9 +67,8 @@ class QueryReader(SourceReader):
                 seen[name] = cte
             own.append(cte)
         for cte in own:
-            if self._reads_unused_ctes or cte.node.find(*WRITES):
-                self.cte(cte, scope)
-            elif self.engine == "postgres" and self._is_planned_apart(cte, node):
+            is_checked = self.engine == "postgres" and self._is_planned_apart(cte, node)
+            if is_checked or self._reads_unused_ctes or cte.node.find(*WRITES):
                 self.cte(cte, scope)
             elif self.engine == "postgres":
                 self._outer_columns(cte, scope)
