@@ -1,8 +1,8 @@
 version: 1
 archetypes:
   - kind: question reading
-    summary: A stored value is described in everyday words
-    detail: Say what a filter's value means without spelling it as it is stored.
+    summary: A filter's value appears without its column
+    detail: Keep the value as it is spelled, and leave out which column holds it.
   - kind: question reading
     summary: Background that asks for nothing is taken for a condition
     detail: Add a remark about why the answer is wanted, which mentions another table's subject.
@@ -14,7 +14,7 @@ archetypes:
     detail: Turn "at least 3" into "not fewer than 3", or "all of them" into "none that is not".
   - kind: constraints
     summary: A number, a date or a range is written in an unusual form
-    detail: Spell numbers as words, or give the same period by its first and last day.
+    detail: Spell a number up to twenty as a word, or move a figure away from what it measures.
   - kind: aggregation
     summary: A count, sum or average is implied and never named
     detail: Ask for the same figure without the words count, total or average.
