@@ -78,7 +78,8 @@ class SchemaGraph:
         import networkx
 
         edges = [(key, link.end.key) for key, links in self._declared.items() for link in links]
-        shares = networkx.betweenness_centrality(networkx.Graph(edges), normalized=False)
+        graph: networkx.Graph[str] = networkx.Graph(edges)
+        shares = networkx.betweenness_centrality(graph, normalized=False)
         # Rounded, so that tables that are placed alike tie, and the seed chooses between them.
         return {key: round(share, 6) for key, share in shares.items()}
 

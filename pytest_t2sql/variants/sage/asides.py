@@ -56,7 +56,8 @@ def asides(case: Case, context: Context) -> list[Aside]:
 
 def _stems_of_names(schema: Schema) -> set[str]:
     """The `is` of `is_open` names nothing, so the shortest words are left out."""
-    names = {part.name for table in schema.tables for part in (table, *table.columns)}
+    names = {table.name for table in schema.tables}
+    names |= {column.name for table in schema.tables for column in table.columns}
     runs = {run.lower() for name in names for run in words(name)}
     return _stems(word for run in runs for word in (run, *pieces(run)) if len(word) > 2)
 
