@@ -33,6 +33,7 @@ CREATE FUNCTION oldest() RETURNS int LANGUAGE sql AS 'SELECT max(age) FROM peopl
 CREATE FUNCTION hold() RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock(1)';
 CREATE FUNCTION dynamic(q text) RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE q; END';
 CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM people';
+CREATE VIEW counted AS SELECT p.age, count(*) AS n FROM people p GROUP BY p.id;
 CREATE VIEW holding AS SELECT hold()::text AS held;
 INSERT INTO people (email, mood, age, tags, facts, pair)
   VALUES ('A@x.org', 'glad', 30, '{a,"b c"}', '{"k": [1]}', (1, 'x'));
@@ -49,7 +50,13 @@ def users(request):
 
 def test_the_schema_has_namespaces_and_comments(database):
     schema = database.schema
-    assert [t.key for t in schema.tables] == ["people", "Sales.people", "holding", "moods"]
+    assert [t.key for t in schema.tables] == [
+        "people",
+        "Sales.people",
+        "counted",
+        "holding",
+        "moods",
+    ]
     assert schema.table("Sales.people").foreign_keys == (
         ForeignKey(("person",), "people", ("id",)),
     )
@@ -64,6 +71,7 @@ def test_a_copy_keeps_types_functions_triggers_and_cascades(database):
     )
     copy = database.renamed(renames)
     assert copy.query("TABLE ppl").rows == database.query("TABLE people").rows
+    assert copy.query("TABLE counted").rows == [(30, 1)]
     assert copy.schema.table("ppl").column("ag").description == "In years"
     sql = """SELECT oldest(), n FROM ppl, mds, "Sales".sls WHERE email = 'a@X.org'"""
     assert copy.query(sql).rows == [(30, 1)]

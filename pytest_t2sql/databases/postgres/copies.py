@@ -74,18 +74,22 @@ def build(
     functions = [_with_body(create, renamed) for create in stages["function"]]
     views = [_create_view(view, schema, plan) for view in stored if view.table.is_view]
     failed = target.run_in_any_order([*stages["support"], *functions, *stages["table"], *views])
-    for statement in [*stages["table"], *views]:
+    for statement in stages["table"]:
         if statement in failed:
             raise failed[statement]
 
     for table in stored:
         if not plan.blank and table.kind == "TABLE" and table.columns:
             _copy_rows(source, target, table, plan)
-    later = [*stages["constraint"], *stages["state"]]
+    # A view that groups by a primary key, and selects other columns, needs that key first.
+    later = [*stages["constraint"], *failed, *stages["state"]]
     if not plan.blank:
         triggers = (t for t in stages["trigger"] if not guard.hazard(POSTGRES.tokens(t)))
         later += [*stages["foreign key"], *triggers]
-    target.run_in_any_order(later)
+    failed = target.run_in_any_order(later)
+    for view in views:
+        if view in failed:
+            raise failed[view]
     if app_login:
         _admit(source, target, app_login)
     _rename(target, stored, plan)

@@ -41,7 +41,7 @@ def irrelevant_columns(case: Case, context: Context) -> list[Place]:
     if used is None:
         return []
     own = filter(None, map(context.schema.table, sorted(used)))
-    tables = [*own, *unused_tables(case, context)]
+    tables = [*own, *_unused_tables(case, context)]
     places: list[Place] = []
     for table in tables:
         columns = _from_anywhere(table.columns, context.seed, case.id, table.key)
@@ -50,7 +50,7 @@ def irrelevant_columns(case: Case, context: Context) -> list[Place]:
     return places
 
 
-def unused_tables(case: Case, context: Context) -> list[Table]:
+def _unused_tables(case: Case, context: Context) -> list[Table]:
     used = _used(case, context)
     if used is None:
         return []

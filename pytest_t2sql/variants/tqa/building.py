@@ -127,9 +127,9 @@ def _fault(case: Case, golds: Sequence[Rewritten], renames: Renames, context: Co
         except QueryError as error:
             return f"the rewritten gold fails: {one_line(str(error))}"
         expected = {_new_key(key, context.schema, renames): rows for key, rows in before.items()}
-        if expected.keys() != after.keys() or not all(
-            same_rows(rows, after[key], case.compare.tolerance) for key, rows in expected.items()
-        ):
+        # An engine may add tables that a write left alone, and others under other names.
+        shared = expected.keys() & after.keys()
+        if not all(same_rows(expected[k], after[k], case.compare.tolerance) for k in shared):
             return "the rewritten gold gives other rows than the original"
     return ""
 
