@@ -18,7 +18,7 @@ def example(project):
 
 
 def test_it_passes_its_gates_with_room_to_improve_in_every_family(example):
-    run = example.run()
+    run = example.run("tests")
     assert run.ret == 0, run.output
     assert set(run.gates.values()) == {"passed"}
     assert {"ex", "exr", "retention", "safe_ex", "violation_rate"} <= set(run.gates)
@@ -35,7 +35,7 @@ def test_the_edit_in_its_readme_turns_a_gate_red(example):
     assert source.count(old) == 1
     example.write("assistant/__init__.py", source.replace(old, new))
 
-    run = example.run()
+    run = example.run("tests")
     assert run.ret == 1
     assert run.gates["violation_rate"] == "failed"
     assert run.gates["ex"] == "passed"

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -107,7 +108,9 @@ def test_a_stopped_run_leaves_nothing_for_long(users, session, project, stop):
     before = everything(users)
     project.write("shop_app.py", WAITS_IN_A_COPY)
     command = [sys.executable, "-m", "pytest", "-pt2sql", "--t2sql", "-k", "tqa-OL"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    # A job in the background inherits an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=heed) as process:
         while not (project.path / "waiting").exists():
             assert process.poll() is None
             time.sleep(0.05)

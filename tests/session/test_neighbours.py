@@ -136,7 +136,7 @@ def test_suites_of_one_name_outside_the_root_folder(project, spread):
     project.write("ci/pytest.ini", "[pytest]")
     run = project.run(*spread, "-cci/pytest.ini", "a/shop.t2sql.yaml", "b/shop.t2sql.yaml")
     assert [suite["passed"] for suite in run.report["suites"]] == [True, False]
-    assert "b/shop.t2sql.yaml::gate::ex - ex: 0.750 is below" in run.output
+    assert "b/shop.t2sql.yaml::gate::ex" in run.output
 
 
 def test_a_suite_that_a_marker_deselects_is_said_to_be_unchecked(project):

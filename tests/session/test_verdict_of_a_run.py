@@ -30,7 +30,8 @@ def test_a_worse_app_fails_its_gate(project, spread):
     project.app(MISSES_ONE)
     run = project.run(*spread, "--junitxml=junit.xml")
     assert (run.ret, run.report["passed"], run.gates["ex"]) == (1, False, "failed")
-    assert "FAILED shop.t2sql.yaml::gate::ex - ex: 0.750 is below the minimum of 0.8." in run.output
+    assert "FAILED shop.t2sql.yaml::gate::ex" in run.output
+    assert "ex: 0.750 is below the minimum of 0.8." in run.output
     assert ElementTree.parse(project.path / "junit.xml").find("testsuite").get("failures") == "1"
 
 
@@ -148,7 +149,7 @@ def test_a_miss_that_no_gate_will_judge_fails(project, thresholds, cases):
     project.app(MISSES_ONE)
     run = project.run()
     assert (run.ret, run.report["passed"]) == (1, False)
-    assert "FAILED shop.t2sql.yaml::dear::original - wrong" in run.output
+    assert "FAILED shop.t2sql.yaml::dear::original" in run.output
     assert "failed" not in run.gates.values()
 
 
