@@ -3,8 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint format bench
 
+# `make test` puts two plugins in the same environment that would shuffle and clutter the demo.
 demo: .venv/demo.stamp
-	cd example_project && ../$(BIN)/pytest --t2sql
+	cd example_project && ../$(BIN)/pytest --t2sql -p no:randomly -p no:asyncio
 
 test: .venv/test.stamp
 	$(BIN)/pytest -n auto

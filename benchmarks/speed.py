@@ -142,6 +142,13 @@ def waiting(folder, options):
         yield "The same from the cache ÷ the limit", pytest(folder, "--t2sql").seconds / LIMIT, 0.6
 
 
+def workers(folder, options):
+    slow = "import time\n" + INSTANT_APP.replace("    return", "    time.sleep(0.2)\n    return")
+    write_suite(folder, numbered_cases(80), slow)
+    spread, serial = (pytest(folder, "--t2sql", n, times=1).seconds for n in ("-n4", "-n0"))
+    yield "80 cases, an app that takes 200 ms: `-n 4` ÷ serial", spread / serial, 0.5
+
+
 def items(folder, options):
     write_suite(folder, numbered_cases(10_000))
     small = pytest(folder, "--t2sql", times=2)
@@ -218,7 +225,9 @@ def idle(folder, options):
     yield "`pytest` without `--t2sql` ÷ without the plugin", on / off, 1.03
 
 
-BENCHMARKS = {each.__name__: each for each in (waiting, items, cells, spider, tables, idle)}
+BENCHMARKS = {
+    each.__name__: each for each in (waiting, workers, items, cells, spider, tables, idle)
+}
 
 
 def main():

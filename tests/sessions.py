@@ -53,7 +53,8 @@ def right(request):
     return sql
 
 def answer(request):
-    (pathlib.Path({calls!r}) / uuid.uuid4().hex).write_text(f"{{request.case_id}}::{{request.variant}}")
+    asked = request.case_id + "::" + request.variant
+    pathlib.Path({calls!r}, uuid.uuid4().hex).write_text(asked)
 {body}
     return right(request)
 """
@@ -117,7 +118,7 @@ class Project:
         self.write("shop.t2sql.yaml", yaml.safe_dump(suite, sort_keys=False))
 
     def app(self, body="", cases=CASES):
-        """Write app.py: it runs `body` with `request`, and is right wherever that doesn't return."""
+        """Write app.py: it runs `body` with `request`, and is right unless that returns."""
         golds = {case["id"]: case.get("sql") for case in cases}
         body = textwrap.indent(textwrap.dedent(body), "    ")
         text = _APP.format(golds=golds, calls=str(self._calls), body=body)
