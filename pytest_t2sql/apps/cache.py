@@ -70,7 +70,7 @@ class AnswerCache:
             "role": request.role.name if request.role else None,
             "question": redact(request.question),
             "reply": given,
-            "seconds": round(reply.seconds, 3),
+            "seconds": round(reply.seconds or 0, 3),
             "input_tokens": reply.input_tokens,
             "output_tokens": reply.output_tokens,
         }

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from pytest_t2sql.core.errors import ParseError
 
