@@ -12,7 +12,7 @@ thresholds:
   ex: 0.5
 explore:
   hypotheses: 2
-  rounds: 2
+  rounds: 1
   confirmations: 1
   calls: 150
 cases:

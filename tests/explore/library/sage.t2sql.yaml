@@ -1,5 +1,7 @@
-# The same, with a generator.
+# The same, with a generator and a second round.
 extends: library.t2sql.yaml
+explore:
+  rounds: 2
 generator:
   model: smollm3-3b
   embedding_model: minilm
