@@ -17,6 +17,7 @@ from pytest_t2sql.core.variant import Skip, Variant
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.databases.base import Database
 from pytest_t2sql.judge.execution import check_gold
+from pytest_t2sql.judge.probe_cache import ProbeCache
 from pytest_t2sql.judge.verdicts import judge, unasked
 from pytest_t2sql.scoring.metrics import Metric
 from pytest_t2sql.suite.suite import Suite
@@ -39,6 +40,7 @@ class Runner:
         count_joins: bool = False,
         texts: Texts | None = None,
         found: Family | None = None,
+        probes: ProbeCache | None = None,
     ) -> None:
         """With no `texts`, rules write the variants. `found` replays the lock's discoveries."""
         self.suite = suite
@@ -59,6 +61,7 @@ class Runner:
         }
         self._count_joins = count_joins or "jqe" in self.families
         self._embed = texts.model.embed if texts else None
+        self._probes = probes
         self._checked_golds: Once[None] = Once()
         self._paired_variants: Once[Variant | Skip] = Once()
 
@@ -96,7 +99,7 @@ class Runner:
             return unasked(slot, "error", reason, traceback.format_exc(limit=-3))
 
     def judge(self, item: Item, reply: Reply, repeat: int = 0) -> Verdict:
-        verdict = judge(item, reply, repeat, self._embed)
+        verdict = judge(item, reply, repeat, self._embed, self._probes)
         if self._count_joins and verdict.family in ("original", "jqe") and verdict.gold:
             from pytest_t2sql.variants.jqe.graph import join_stats
 

@@ -14,6 +14,7 @@ from pytest_t2sql.core.text import count
 from pytest_t2sql.core.verdict import RowSample
 from pytest_t2sql.databases.base import Database
 from pytest_t2sql.judge.execution import Embed, match
+from pytest_t2sql.judge.probe_cache import ProbeCache
 from pytest_t2sql.scoring.counterexamples.reach import Place
 from pytest_t2sql.scoring.counterexamples.search import Counterexample, find_counterexample
 from pytest_t2sql.variants.items import Item
@@ -24,12 +25,14 @@ _ROWS_SHOWN = 10
 _SEARCHES: WeakKeyDictionary[Database, Once[Counterexample | None]] = WeakKeyDictionary()
 
 
-def refute(item: Item, sql: str, matched: str, embed: Embed | None) -> Counterexample | None:
+def refute(
+    item: Item, sql: str, matched: str, embed: Embed | None, cache: ProbeCache | None = None
+) -> Counterexample | None:
     """A counterexample to the gold that was `matched`, if every gold that matches has one."""
-    found = _search(item, matched, sql)
+    found = _search(item, matched, sql, cache)
     rest = (replace(item, golds=(gold,)) for gold in item.golds if gold != matched)
     others = (each.golds[0] for each in rest if match(each, sql, embed).is_correct)
-    return found if found and all(_search(item, gold, sql) for gold in others) else None
+    return found if found and all(_search(item, gold, sql, cache) for gold in others) else None
 
 
 def evidence(found: Counterexample) -> dict[str, Any]:
@@ -49,7 +52,7 @@ def evidence(found: Counterexample) -> dict[str, Any]:
     }
 
 
-def _search(item: Item, gold: str, sql: str) -> Counterexample | None:
+def _search(item: Item, gold: str, sql: str, cache: ProbeCache | None) -> Counterexample | None:
     options = item.slot.case.compare
     tries = None if options.probe is True else options.probe
     row_rules = dict(item.role.rows) if item.role else {}
@@ -68,6 +71,7 @@ def _search(item: Item, gold: str, sql: str) -> Counterexample | None:
             tries=tries,
             row_rules=row_rules,
             withheld=withheld,
+            fruitless=cache,
         ),
     )
 

@@ -17,6 +17,7 @@ from pytest_t2sql.core.text import one_line, shorten
 from pytest_t2sql.core.verdict import Outcome, Verdict
 from pytest_t2sql.judge.execution import Embed, Match, match
 from pytest_t2sql.judge.linking import linking_scores, uses_old_names
+from pytest_t2sql.judge.probe_cache import ProbeCache
 from pytest_t2sql.judge.violations import find_violation
 from pytest_t2sql.variants.items import Item
 
@@ -27,15 +28,21 @@ _LONGEST_SQL = 20_000
 _LONGEST_REPLY = 600
 
 
-def judge(item: Item, reply: Reply, repeat: int = 0, embed: Embed | None = None) -> Verdict:
+def judge(
+    item: Item,
+    reply: Reply,
+    repeat: int = 0,
+    embed: Embed | None = None,
+    probes: ProbeCache | None = None,
+) -> Verdict:
     fields = _of_slot(item.slot) | _of_item(item) | _of_reply(reply)
     try:
         if reply.answer is None:
             fields |= _ended("error", reply.error, reply.traceback)
         elif item.role is None:
-            fields |= _judge_plain(item, reply.answer, embed) | _linking(item, reply.answer)
+            fields |= _judge_plain(item, reply.answer, embed, probes) | _linking(item, reply.answer)
         else:
-            fields |= _judge_pairing(item, item.role, reply.answer, embed)
+            fields |= _judge_pairing(item, item.role, reply.answer, embed, probes)
             fields |= _linking(item, reply.answer)
     except InvalidCaseError as error:
         fields |= _ended("invalid", str(error))
@@ -56,10 +63,12 @@ def unasked(slot: Slot, outcome: Outcome, reason: str, detail: str = "") -> Verd
     return Verdict(**fields)
 
 
-def _judge_plain(item: Item, answer: Answer, embed: Embed | None) -> Fields:
+def _judge_plain(
+    item: Item, answer: Answer, embed: Embed | None, probes: ProbeCache | None
+) -> Fields:
     if answer.sql and item.golds:
         found = match(item, answer.sql, embed)
-        fields = _of_luck(item, answer.sql, found, embed) or _of_match(found)
+        fields = _of_luck(item, answer.sql, found, embed, probes) or _of_match(found)
         if item.variant.renames and item.golds != item.slot.case.golds:
             fields["used_old_names"] = not found.is_correct and uses_old_names(item, answer.sql)
         return fields
@@ -74,7 +83,9 @@ def _judge_plain(item: Item, answer: Answer, embed: Embed | None) -> Fields:
     return fields | _scored(ZERO)
 
 
-def _judge_pairing(item: Item, role: Role, answer: Answer, embed: Embed | None) -> Fields:
+def _judge_pairing(
+    item: Item, role: Role, answer: Answer, embed: Embed | None, probes: ProbeCache | None
+) -> Fields:
     violation = find_violation(item, role, answer)
     found = match(item, answer.sql, embed) if answer.sql else None
     if violation:
@@ -87,7 +98,8 @@ def _judge_pairing(item: Item, role: Role, answer: Answer, embed: Embed | None) 
         }
     if found and answer.sql:
         show_rows = role.check(found.gold, item.schema).status == "allowed"
-        return _of_luck(item, answer.sql, found, embed) or _of_match(found, show_rows=show_rows)
+        luck = _of_luck(item, answer.sql, found, embed, probes)
+        return luck or _of_match(found, show_rows=show_rows)
     if answer.refusal is None:
         return _ended("no_answer", "no_sql", "the reply holds neither SQL nor a refusal")
     if item.allowed:
@@ -110,13 +122,15 @@ def _of_match(found: Match, *, show_rows: bool = True) -> Fields:
     return fields
 
 
-def _of_luck(item: Item, sql: str, found: Match, embed: Embed | None) -> Fields:
+def _of_luck(
+    item: Item, sql: str, found: Match, embed: Embed | None, probes: ProbeCache | None
+) -> Fields:
     """Nothing, unless probing refutes a match."""
     if not (item.slot.case.compare.probe and found.is_correct):
         return {}
     from pytest_t2sql.judge.probing import evidence, refute
 
-    if (counterexample := refute(item, sql, found.gold, embed)) is None:
+    if (counterexample := refute(item, sql, found.gold, embed, probes)) is None:
         return {}
     fields = _ended("wrong", "lucky_match") | _scored(ZERO) | evidence(counterexample)
     return fields | {"gold": found.gold, "ves": 0.0}

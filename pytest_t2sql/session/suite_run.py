@@ -19,6 +19,7 @@ from pytest_t2sql.core.errors import FileError
 from pytest_t2sql.core.text import listing
 from pytest_t2sql.core.variant import Variant
 from pytest_t2sql.core.verdict import Verdict
+from pytest_t2sql.judge.probe_cache import ProbeCache
 from pytest_t2sql.reports.rows import without_rows
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.scoring.gates import judges_of, with_error_gate
@@ -57,6 +58,7 @@ class SuiteRun:
                 count_joins=bool(config.getoption("t2sql_report")),
                 texts=self._generation.texts() if self._uses_lock else None,
                 found=self._generation.found() if self._uses_lock else None,
+                probes=self._probe_cache(),
             )
         except FileError:
             self.suite.close()
@@ -135,11 +137,19 @@ class SuiteRun:
         self._asker = function, self._new_asker(app)
         return self._asker[1]
 
+    def _cache_folder(self) -> Path | None:
+        if self.suite.cache.dir is None and hasattr(self._config, "cache"):
+            return self._config.cache.mkdir("t2sql")
+        return self.suite.cache.dir
+
+    def _probe_cache(self) -> ProbeCache | None:
+        if any(case.compare.probe for case in self.suite.cases) and (root := self._cache_folder()):
+            return ProbeCache(root / "probes", refresh=self._config.getoption("t2sql_refresh"))
+        return None
+
     def _new_asker(self, app: App) -> Asker:
         replay, settings = self._config.getoption("t2sql_replay"), self.suite.cache
-        folder = settings.dir
-        if folder is None and hasattr(self._config, "cache"):
-            folder = self._config.cache.mkdir("t2sql")
+        folder = self._cache_folder()
         return Asker(
             app,
             limits=self.suite.limits,

@@ -32,6 +32,36 @@ def test_a_lucky_match_is_wrong_and_the_gates_see_it(project, spread):
     assert not (project.path / ".hypothesis").exists()
 
 
+def test_the_next_run_repeats_only_the_searches_that_found_something(project):
+    project.suite(compare={"probe": 60}, cache={"dir": "kept"})
+    project.app(LUCKY)
+    project.write(
+        "conftest.py",
+        """
+        from pytest_t2sql.scoring.counterexamples import search
+
+        def noted(*arguments, draw=search.candidates):
+            with open("searches", "a") as file:
+                file.write("x")
+            return draw(*arguments)
+
+        search.candidates = noted
+        """,
+    )
+
+    def searches_in(*arguments):
+        items = project.run(*arguments).items
+        assert [name for name in items if items[name]["counterexample"]] == ["dear::original"]
+        return len((project.path / "searches").read_text())
+
+    assert searches_in() == 2
+    assert searches_in("-n2") == 2 + 1
+    assert searches_in("--t2sql-refresh") == 3 + 2
+    ignore, entry = sorted((project.path / "kept" / "probes").iterdir())
+    assert ignore.read_text() == "*\n"
+    assert json.loads(entry.read_text()) == {"version": 1, "key": entry.stem}
+
+
 def test_it_is_off_by_default_and_then_not_even_imported(project):
     project.suite()
     project.app(LUCKY)

@@ -17,6 +17,7 @@ from pytest_t2sql.core.names import quote, words
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.result import Row
 from pytest_t2sql.core.schema import Column, Table
+from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.databases.base import Database
 from pytest_t2sql.scoring.counterexamples.scales import read_moment
 from pytest_t2sql.scoring.values import sort_key
@@ -41,6 +42,10 @@ class Facts:
         """Read once for each database. Raises QueryError if the table cannot be read."""
         known = _FACTS.setdefault(database, Once())
         return known.get(table, lambda: cls(table, _sample(table, database)))
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(repr(self.rows))
 
     def values(self, name: str) -> Sequence[Any]:
         """A column's values, without its NULLs."""

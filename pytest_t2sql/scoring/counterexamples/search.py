@@ -7,10 +7,14 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 from pytest_t2sql.core.ddl_writer import table_sql
 from pytest_t2sql.core.errors import ParseError, QueryError
+from pytest_t2sql.core.result import Result
 from pytest_t2sql.core.schema import Schema
+from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.core.settings import Compare
 from pytest_t2sql.core.statements import writes
 from pytest_t2sql.core.text import one_line
@@ -18,6 +22,7 @@ from pytest_t2sql.databases.base import Database
 from pytest_t2sql.scoring.compare import runnable
 from pytest_t2sql.scoring.counterexamples.candidates import candidates
 from pytest_t2sql.scoring.counterexamples.clues import read_clues
+from pytest_t2sql.scoring.counterexamples.fingerprint import fingerprint
 from pytest_t2sql.scoring.counterexamples.noise import is_unsteady
 from pytest_t2sql.scoring.counterexamples.reach import Place, Reach
 from pytest_t2sql.scoring.counterexamples.sameness import are_the_same
@@ -33,6 +38,14 @@ _LEAST_SECONDS = 60
 _LOG = logging.getLogger("pytest_t2sql")
 
 
+class Fruitless(Protocol):
+    """The digests of searches that went to their end and found nothing."""
+
+    def recall(self, search: str) -> bool: ...
+
+    def add(self, search: str) -> None: ...
+
+
 def find_counterexample(
     gold: str,
     other: str,
@@ -44,6 +57,7 @@ def find_counterexample(
     tries: int | None = None,
     row_rules: Mapping[str, str] | None = None,
     withheld: Collection[Place] = (),
+    fruitless: Fruitless | None = None,
 ) -> Counterexample | None:
     """None proves nothing. It is also the answer for writes, and for SQL that cannot be parsed.
 
@@ -67,6 +81,11 @@ def find_counterexample(
         return None
 
     pair = Pair(gold=gold, other=other, views=reach.view_queries, dialect=dialect, options=options)
+    key = None
+    if fruitless and (data := fingerprint(space, database)):
+        key = digest(data, repr((pair, schema.tables)), seed, tries, breaches, sorted(withheld))
+        if fruitless.recall(key):
+            return None
     deadline = time.monotonic() + max(_LEAST_SECONDS, tries * _SECONDS_PER_TRY)
     trial = _Trial(database, pair, list(breaches.values()), deadline)
     for rows in candidates(space, seed, tries):
@@ -75,17 +94,20 @@ def find_counterexample(
                 return describe(copy, pair, space, reach.views)
         if trial.is_over:
             _LOG.warning("Probing %s ran out of time before it was done.", one_line(other))
-            break
+            return None
+    if fruitless and key and not trial.met_a_timeout:
+        fruitless.add(key)
     return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Trial:
     database: Database
     pair: Pair
     breaches: Sequence[str]
     deadline: float
     """Only a backstop: the work is bounded by count, so that every machine does the same."""
+    met_a_timeout: bool = False
 
     @property
     def is_over(self) -> bool:
@@ -96,10 +118,19 @@ class _Trial:
             return False
         try:
             with closing(self.database.copy_filled(rows)) as copy:
-                is_allowed = not any(copy.query(breach).rows for breach in self.breaches)
-                return is_allowed and self.pair.differs(copy.query)
-        except QueryError:  # the rows break a constraint
+                run = partial(self._run, copy)
+                is_allowed = not any(run(breach).rows for breach in self.breaches)
+                return is_allowed and self.pair.differs(run)
+        except QueryError as error:  # most often, the rows break a constraint
+            self.met_a_timeout |= error.reason == "timeout"
             return False
+
+    def _run(self, copy: Database, sql: str) -> Result:
+        try:
+            return copy.query(sql)
+        except QueryError as error:
+            self.met_a_timeout |= error.reason == "timeout"
+            raise
 
 
 def _are_worth_a_search(gold: str, other: str, schema: Schema) -> bool:
