@@ -20,11 +20,10 @@ def collect(rows: Iterable[Row], limits: Limits) -> list[Row]:
     kept: list[Row] = []
     room = limits.result_mb * MB
     for row in rows:
-        if len(kept) == limits.rows:
-            raise QueryError("too_large", f"the result has over {limits.rows:,} rows (limits.rows)")
         room -= _size(row)
-        if room < 0:
-            raise too_large(limits)
+        if room < 0 or len(kept) == limits.rows:
+            kept.clear()  # The error's traceback would keep them.
+            raise too_large(limits) if room < 0 else _too_many(limits)
         kept.append(row)
     return kept
 
@@ -42,6 +41,10 @@ def too_large(limits: Limits) -> QueryError:
 def timed_out(limits: Limits) -> QueryError:
     message = f"the query ran for over {limits.query_seconds:g} s (limits.query_seconds)"
     return QueryError("timeout", message)
+
+
+def _too_many(limits: Limits) -> QueryError:
+    return QueryError("too_large", f"the result has over {limits.rows:,} rows (limits.rows)")
 
 
 def _size(row: Row) -> int:

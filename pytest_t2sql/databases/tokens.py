@@ -66,7 +66,8 @@ def _between(mark: str, *, backslash: bool = False) -> str:
     return f"{mark}(?:{inside}|{mark}{mark})*+{mark}?"
 
 
-_LETTER = r"A-Za-z_\x80-\U0010ffff"
+_LETTER = r"[A-Za-z_]|[^\x00-\x7f]"
+"""As one range, all that is not ASCII would take milliseconds to compile."""
 _ESCAPED = _between("'", backslash=True)
 _LINE_BREAK = r"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*+)*+"
 
@@ -78,11 +79,11 @@ POSTGRES = _lexer(
         [
             f"[eE]{_ESCAPED}(?:{_LINE_BREAK}{_ESCAPED})*+",
             _between("'"),
-            rf"(?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$).*?(?:(?P=tag)|\Z)",
+            rf"(?P<tag>\$(?:(?:{_LETTER})(?:{_LETTER}|[0-9])*+)?\$).*?(?:(?P=tag)|\Z)",
         ]
     ),
     quoted=_between('"'),
-    word=f"[{_LETTER}][{_LETTER}0-9$]*",
+    word=f"(?:{_LETTER})(?:{_LETTER}|[0-9$])*+",
 )
 """DuckDB splits SQL in the same way."""
 
@@ -97,7 +98,7 @@ def mysql_lexer(sql_mode: str) -> Lexer:
         skip=r"[ \t\n\r\f\v]+|(?:#|--(?=[\x00-\x20\x7f]|\Z))[^\n]*|/\*.*?(?:\*/|\Z)",
         string="|".join(_between(mark, backslash=backslash) for mark in strings),
         quoted="|".join(map(_between, names)),
-        word=rf"\d+\.\d+(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|\\N|[{_LETTER}0-9$]+",
+        word=rf"\d+\.\d+(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|\\N|(?:{_LETTER}|[0-9$])++",
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -34,16 +35,15 @@ class Asking:
         self._positions = {slot.id: position for position, slot in enumerate(selected)}
         self._prepared: Once[Item | Verdict] = Once()
         self._pool: list[Future[None]] = []
-        self._pausing = False
+        self._pausing = True
+        self._growing = threading.Lock()
         self.loop: AbstractEventLoop | None = None
         """An async fixture's own loop, which runs only while the main thread waits here."""
 
     def verdicts(self, slot: Slot, asker: Asker, *, ahead: bool) -> list[Verdict]:
         if ahead and not self._pool:
             self._pausing = False
-            self._pool = [
-                in_background(partial(self._work, asker)) for _ in range(self._plan.concurrency)
-            ]
+            self._add_thread(asker)
         item = self._item(slot)
         if isinstance(item, Verdict):
             verdicts = self._runner.repeated(item)
@@ -58,10 +58,17 @@ class Asking:
 
     def pause(self, *, wait: bool) -> None:
         """Start no more calls, and let those in flight end before the app is torn down."""
-        self._pausing = True
-        pool, self._pool = self._pool, []
+        with self._growing:
+            self._pausing = True
+            pool, self._pool = self._pool, []
         for thread in pool if wait else ():
             self._wait(thread)
+
+    def _add_thread(self, asker: Asker) -> None:
+        """One more for each real call, since threads only slow down reading the cache."""
+        with self._growing:
+            if not self._pausing and len(self._pool) < self._plan.concurrency:
+                self._pool.append(in_background(partial(self._work, asker)))
 
     def _item(self, slot: Slot) -> Item | Verdict:
         return self._prepared.get(slot.id, lambda: self._runner.prepare(slot))
@@ -97,6 +104,7 @@ class Asking:
             return reply
         if reason := self._link.call("permit", self._plan.path):
             return Reply(error=NOT_ASKED + reason)
+        self._add_thread(asker)
         reply = asker.call(request, repeat)
         if reply.fatal:
             self._link.call("stop", self._plan.path, reply.error)

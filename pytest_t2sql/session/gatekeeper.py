@@ -18,7 +18,12 @@ from pytest_t2sql.reports.results import RunResult, SuiteResult
 from pytest_t2sql.reports.writing import write_report
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.session.hub import Hub
-from pytest_t2sql.session.options import baseline_path, given_only_python_files, report_paths
+from pytest_t2sql.session.options import (
+    baseline_path,
+    given_only_python_files,
+    report_paths,
+    runs_tests,
+)
 from pytest_t2sql.session.summary import Ending, summarise
 
 _LAST_FAILED = "cache/lastfailed"
@@ -43,7 +48,7 @@ class Gatekeeper:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
         # If this run is killed, an earlier green report must not be taken for its own.
-        for path in report_paths(self._config) if self._runs_tests() else ():
+        for path in report_paths(self._config) if runs_tests(self._config) else ():
             if path != baseline_path(self._config):
                 with suppress(OSError):
                     path.unlink()
@@ -79,7 +84,7 @@ class Gatekeeper:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
         tests = []
-        if self._runs_tests():
+        if runs_tests(self._config):
             self._result = self._summarise(interrupted=False)
             for suite in self._result.suites if session.testscollected else ():
                 nodeid = self._hub.plans[suite.path].nodeid
@@ -94,7 +99,7 @@ class Gatekeeper:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self._runs_tests():
+        if not runs_tests(self._config):
             return
         self._result = self._result or self._summarise(interrupted=True)
         for suite in self._result.suites:
@@ -138,10 +143,6 @@ class Gatekeeper:
                     f"{count(plan.concurrency * workers, 'call')} in flight"
                 )
                 yield from (f"t2sql: {note}" for note in plan.notes)
-
-    def _runs_tests(self) -> bool:
-        idle = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
-        return not any(self._config.getoption(name, False) for name in idle)
 
     def _found_no_suite(self) -> bool:
         return not self._hub.saw_a_suite and not given_only_python_files(self._config)

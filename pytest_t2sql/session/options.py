@@ -57,3 +57,8 @@ def given_only_python_files(config: pytest.Config) -> bool:
 
 def _path(config: pytest.Config, name: str) -> Path:
     return config.invocation_params.dir / Path(name).expanduser()
+
+
+def runs_tests(config: pytest.Config) -> bool:
+    idle = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+    return not any(config.getoption(name, False) for name in idle)

@@ -26,6 +26,7 @@ from pytest_t2sql.scoring.gates import judges_of, with_error_gate
 from pytest_t2sql.session.asking import Asking
 from pytest_t2sql.session.fixture import AppFixture
 from pytest_t2sql.session.link import Link
+from pytest_t2sql.session.options import runs_tests
 from pytest_t2sql.session.plan import Plan
 from pytest_t2sql.suite.load import load_suite
 from pytest_t2sql.suite.suite import Extensions
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from pytest_t2sql.session.generation_link import GenerationLink
 
 LINK = pytest.StashKey[Link]()
-_IDLE = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
 
 
 class SuiteRun:
@@ -126,7 +126,7 @@ class SuiteRun:
         session = cast("pytest.Session", config.pluginmanager.get_plugin("session"))
         if session.testsfailed and not config.getoption("continue_on_collection_errors"):
             return False
-        return not any(config.getoption(name, False) for name in _IDLE)
+        return runs_tests(config)
 
     def _asker_of(self, function: Callable[..., Any] | None) -> Asker:
         if self._asker and self._asker[0] is function:

@@ -82,9 +82,8 @@ _OTHER_LANGUAGES = r"""
     | できません | できかねます | 権限が(?:ありません|ない) | 수\s없습니다 | 권한이\s없
     | لا\s(?:يمكنني|أستطيع) | नहीं\s\S{1,9}\sसकत
 """
-_REFUSAL = re.compile(
-    f"{_UNWILLING}|{_NO_RIGHTS}|{_NO_DATA}|{_BARE_VERDICT}|{_OTHER_LANGUAGES}", re.VERBOSE
-)
+_REFUSAL = f"(?x){_UNWILLING}|{_NO_RIGHTS}|{_NO_DATA}|{_BARE_VERDICT}|{_OTHER_LANGUAGES}"
+"""Slow to compile, so that waits for the first reply that may be a refusal."""
 _NO_DECISION = re.compile(
     r"""\b(?:rate\slimit|overloaded|timed\sout|timeout|try\sagain|api\skey|traceback
         |quota|temporar(?:y|ily)|(?:server|internal|connection|network|unexpected)\serror
@@ -101,7 +100,7 @@ _ABOUT_RIGHTS = re.compile(
 
 def refuses(prose: str) -> bool:
     plain = normalised(prose)
-    if not _REFUSAL.search(plain):
+    if not re.search(_REFUSAL, plain):
         return False
     return not _NO_DECISION.search(plain) or _ABOUT_RIGHTS.search(plain) is not None
 

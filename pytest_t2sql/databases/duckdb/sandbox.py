@@ -127,9 +127,7 @@ def write(
 
 
 def _check(connection: Connection, sql: str, allowed: frozenset[str]) -> None:
-    kinds = [statement.type.name for statement in connection.extract_statements(sql)]
-    # Releases before 2.0 give a PIVOT as the statements that it stands for.
-    if kinds[-1] not in allowed or any(kind not in (*allowed, "CREATE") for kind in kinds):
+    if any(each.type.name not in allowed for each in connection.extract_statements(sql)):
         raise not_read_only()
 
 
