@@ -8,48 +8,18 @@ The folder holds `dev.json`, `database/` and `verdicts.jsonl`.
 import argparse
 import json
 import sqlite3
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from statistics import median
 
+from spider_session import judge, read_predictions
+
 from pytest_t2sql.core.seeds import shuffled
 
 SYSTEMS = ("dail_gpt4", "c3_chatgpt")
 TARGET = 0.06
-
-
-def judge(spider, rows, folder):
-    """The report's items, by a real session with one case for each prediction."""
-    questions = json.loads((spider / "dev.json").read_text("utf-8"))
-    cases = [
-        {
-            "id": f"{row['system']}-{row['index']}",
-            "db": row["db_id"],
-            "question": questions[row["index"]]["question"],
-            "sql": row["gold"],
-        }
-        for row in rows
-    ]
-    suite = {
-        "database": f"{spider.as_posix()}/database/${{db}}/${{db}}.sqlite",
-        "include": ["cases.json"],
-        "app": {"predictions": "predictions.json"},
-        "compare": {"probe": True},
-        "thresholds": {"ex": 0},
-    }
-    predictions = {case["id"]: row["predicted"] for case, row in zip(cases, rows, strict=True)}
-    files = {"cases.json": cases, "predictions.json": predictions, "spider.t2sql.yaml": suite}
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content), "utf-8")
-    command = [sys.executable, "-m", "pytest", "--t2sql", "-q", "--t2sql-report=report.json"]
-    session = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if not (folder / "report.json").exists():
-        sys.exit(session.stdout + session.stderr)
-    return json.loads((folder / "report.json").read_text("utf-8"))["suites"][0]["items"]
 
 
 def separates(item):
@@ -72,10 +42,9 @@ def main():
     parser.add_argument("--refuted", type=Path, help="write the refuted items, in a seeded order")
     arguments = parser.parse_args()
     spider = arguments.spider.resolve()
-    rows = map(json.loads, (spider / "verdicts.jsonl").read_text("utf-8").splitlines())
+    rows = read_predictions(spider)
     rows = [row for row in rows if row["system"] in SYSTEMS and not row["index"] % arguments.every]
-    with tempfile.TemporaryDirectory() as folder:
-        items = judge(spider, rows, Path(folder))
+    items = judge(spider, rows, {"probe": True})
     refuted = [item for item in items if item["reason"] == "lucky_match"]
     if arguments.refuted:
         in_order = shuffled(refuted, "sample", key=lambda item: item["case"])

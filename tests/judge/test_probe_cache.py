@@ -127,7 +127,9 @@ def test_a_search_that_ran_out_of_time_is_not_kept(shop, cache, monkeypatch):
 
 
 def test_nor_is_one_in_which_a_query_did(shop, cache, monkeypatch):
-    def query(self, sql, run=type(shop).query):
+    run = type(shop).query
+
+    def query(self, sql):
         if sql == OTHER:
             raise QueryError("timeout", "too slow")
         return run(self, sql)
