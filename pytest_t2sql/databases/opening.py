@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_t2sql.core.dialects import known_dialect
 from pytest_t2sql.core.errors import T2SQLError, did_you_mean
 from pytest_t2sql.core.settings import Limits
 from pytest_t2sql.databases.base import Database
@@ -47,7 +48,7 @@ def open_database(
     location = str(location).strip()
     if not dialect:
         return _open(location, folder, limits, app_url, scratch_url, hook)
-    from pytest_t2sql.databases.transpiled import Transpiled, known_dialect
+    from pytest_t2sql.databases.transpiled import Transpiled
 
     dialect = known_dialect(dialect)
     database = _open(location, folder, limits, app_url, scratch_url, hook)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from sqlglot import Dialects, ErrorLevel, exp
+from sqlglot import ErrorLevel, exp
 from sqlglot.errors import SqlglotError
 
-from pytest_t2sql.core.errors import OutageError, ParseError, QueryError, T2SQLError, did_you_mean
+from pytest_t2sql.core.errors import OutageError, ParseError, QueryError
 from pytest_t2sql.core.renames import Renames
 from pytest_t2sql.core.result import Result, Row
 from pytest_t2sql.core.schema import Schema, Table
@@ -19,7 +19,6 @@ from pytest_t2sql.core.sql import parse
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.databases.base import Database
 
-_OTHER_NAMES = {"mariadb": "mysql", "mssql": "tsql", "postgresql": "postgres", "sqlserver": "tsql"}
 _DEFAULT_NAMESPACES = {
     "databricks": "default",
     "postgres": "public",
@@ -29,16 +28,6 @@ _DEFAULT_NAMESPACES = {
     "tsql": "dbo",
 }
 _NO_SUCH_FUNCTION = re.compile(r"no such function|function .* does not exist", re.I)
-
-
-def known_dialect(name: str) -> str:
-    """sqlglot's name for what a suite calls a dialect."""
-    dialect = _OTHER_NAMES.get(name.strip().lower(), name.strip().lower())
-    known = sorted(entry.value for entry in Dialects if entry.value)
-    if dialect not in known:
-        hint = did_you_mean(name, known) or f" Choose one of {', '.join(known)}."
-        raise T2SQLError(f"there is no dialect {name!r}.{hint}")
-    return dialect
 
 
 class Transpiled(Database):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from itertools import count
 from typing import Any, Literal, get_args, get_type_hints
 
@@ -130,6 +130,12 @@ def _check_options(options: ScoreOptions, embed: Embed | None) -> None:
 
 
 def _check_shape(side: str, result: Result) -> None:
+    for kind in set(map(type, result.rows)):
+        if issubclass(kind, str | bytes | Mapping) or not issubclass(kind, Sized):
+            raise T2SQLError(
+                f"the {side} result has a row of type {kind.__name__}. "
+                "Give each row as a tuple or a list, in the order of the columns."
+            )
     width = len(result.columns)
     if wrong := set(map(len, result.rows)) - {width}:
         raise T2SQLError(

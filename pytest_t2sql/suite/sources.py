@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from pytest_t2sql.core.dialects import known_dialect
 from pytest_t2sql.core.settings import Limits
 from pytest_t2sql.databases.base import Database
 from pytest_t2sql.databases.opening import OpenHook, open_database
@@ -76,8 +77,6 @@ def read_sources(
 def _is_known_dialect(entry: Entry, settings: Mapping[str, Any], problems: Problems) -> bool:
     if "dialect" not in settings:
         return True
-    from pytest_t2sql.databases.transpiled import known_dialect
-
     with problems.caught(entry):
         return bool(known_dialect(settings["dialect"]))
     return False

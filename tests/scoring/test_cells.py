@@ -118,6 +118,9 @@ def test_the_assignment_is_the_best(weights):
         ([(1,)], {"columns": "exct"}, "Did you mean 'exact'"),
         ([(1,)], {"columns": "semantic"}, "embed="),
         ([(1, 2)], {}, "one cell for each column"),
+        ([{"a": 1}], {}, "a row of type dict"),
+        ([1], {}, "a row of type int"),
+        (["x"], {}, "a row of type str"),
     ],
 )
 def test_bad_input_names_the_fix(rows, options, message):

@@ -8,6 +8,7 @@ import re
 from pytest_t2sql.apps.replies.fields import unescape
 from pytest_t2sql.apps.replies.refusals import normalised, refuses
 from pytest_t2sql.apps.replies.scanner import Candidate, Standing, scan
+from pytest_t2sql.core.dialects import known_dialect
 from pytest_t2sql.core.errors import T2SQLError
 from pytest_t2sql.core.request import Answer
 
@@ -80,6 +81,7 @@ def read_reply(text: str, dialect: str = "sqlite") -> Answer:
             f"the reply has {len(text):,} characters, and at most {LONGEST_REPLY:,} are read. "
             "Limit the model's output, or return Answer(sql=...) from the app."
         )
+    dialect = known_dialect(dialect)
     contents = scan(_unwrapped(text), dialect)
     prose = "\n".join(contents.prose)
     offered = [c for c in contents.candidates if not _is_only_quoted(c)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_t2sql.core.ddl_reader.drafts import Draft, Key, Slot, spelled, split_path
 from pytest_t2sql.core.ddl_reader.script import Statement, statements
+from pytest_t2sql.core.dialects import known_dialect
 from pytest_t2sql.core.errors import ParseError, did_you_mean
 from pytest_t2sql.core.schema import Column, ForeignKey, Schema, Table
 
@@ -16,6 +17,7 @@ _OTHER_OBJECTS = ("FUNCTION", "PROCEDURE", "TRIGGER", "EVENT", "RULE", "MACRO", 
 
 def read_ddl(ddl: str, dialect: str) -> Schema:
     """Raises ParseError, with the line, for a table or view that cannot be read."""
+    dialect = known_dialect(dialect)
     reader = _Reader(dialect)
     try:
         for statement in statements(ddl, dialect):
