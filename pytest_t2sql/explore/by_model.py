@@ -78,7 +78,8 @@ class Loop:
             return None
         written = Written(case, variant, context, self.model)
         trial = Trial(case, written.parts(), written.build, f"Hypothesis: {hypothesis.text}")
-        return search.attempt(trial, round=round, scope=scope)
+        found = search.attempt(trial, round=round, scope=scope)
+        return found if isinstance(found, Discovery) else None
 
     def _merged(self, codex: Codex) -> Codex:
         """A group stays as it is where the generator fails to merge it."""

@@ -10,6 +10,7 @@ from functools import partial
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.explore.combinations import combinations, covering
+from pytest_t2sql.explore.findings import Discovery
 from pytest_t2sql.explore.rules import MIXED, Rule, compose, rules_for
 from pytest_t2sql.explore.search import Search, Trial
 
@@ -32,7 +33,7 @@ _SEVERAL = "Changes that are harmless alone matter together"
 class _Hunt:
     case: Case
     rules: list[Rule]
-    """Those that are part of no discovery, since the others would only find it again."""
+    """Those that are part of no failure, since the others would only find it again."""
     wanted: int
     """How many more discoveries the case may give."""
 
@@ -66,10 +67,12 @@ def _try(search: Search, round: int, task: tuple[_Hunt, list[list[Rule]]]) -> No
             continue
         scope = rules[0].scope if round == 1 else MIXED
         attempt = partial(search.attempt, Trial(hunt.case, rules, build), round=round, scope=scope)
-        if found := search.guarded(attempt):
+        if not (found := search.guarded(attempt)):
+            continue
+        if isinstance(found, Discovery):
             first, *others = (rule for rule in rules if rule in found.causes)
             weakness = _SEVERAL if others else _WEAKNESSES[first.kind]
             search.findings.archetypes.setdefault(weakness, []).append(found)
-            hunt.rules = [rule for rule in hunt.rules if rule not in found.causes]
             hunt.wanted -= 1
-            waiting.append(rules)  # the rest may hold a second cause
+        hunt.rules = [rule for rule in hunt.rules if rule not in found.causes]
+        waiting.append(rules)  # the rest may hold a second cause

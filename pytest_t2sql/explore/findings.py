@@ -11,7 +11,7 @@ from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.explore.shrinking import Change
 
 Ending = Literal["held", "rejected", "unsteady", "exposed"]
-"""The app was right; it was not asked; its failure did not stand up; it was a discovery."""
+"""The app was right; the variant was unfair; its failure did not stand up; it was a discovery."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,14 @@ class Discovery:
     """Of the causes alone, which its `change` names."""
     verdict: Verdict
     slot: str | None
-    """Its name in the lock; None if it was there already, pinned or rejected."""
+    """Its name in the lock; None if it was there already."""
+
+
+@dataclass(frozen=True)
+class Unfair:
+    """A failure that the user has rejected in the lock."""
+
+    causes: Sequence[Change]
 
 
 @dataclass(frozen=True)

@@ -51,10 +51,13 @@ class PaidCaller:
 
 
 def hypotheses(model: Model, case: Case, count: int) -> list[str]:
-    """A field for each makes even a small model give as many as it is asked for."""
+    """A field for each makes even a small model give as many as it is asked for.
+
+    Blank ones are left out: an endpoint may refuse to embed them.
+    """
     shape = record({str(number): TEXT for number in range(1, count + 1)})
     reply = model.ask(_PROMPTS / "hypotheses.jinja", shape, count=count, case=case)
-    return [_line(reply[number]) for number in shape["properties"]]
+    return [text for number in shape["properties"] if (text := _line(reply[number]))]
 
 
 def abstracted(model: Model, case: Case, discovery: Discovery) -> Archetype | None:

@@ -71,7 +71,7 @@ def compose(case: Case, rules: Sequence[Rule], context: Context) -> Variant | Sk
     with borrowed(context) as own:
         reworded = replace(case, question=variant.question or case.question)
         if isinstance(worded := building.build_variant(reworded, "LO", mentions, own), Variant):
-            variant = replace(variant, question=worded.question, evidence=worded.evidence)
+            variant = replace(variant, question=worded.question, evidence=worded.evidence or None)
         if names:
             renamed = building.build_variant(case, "OL", names, own)
             if isinstance(renamed, Skip):

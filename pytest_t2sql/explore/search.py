@@ -13,19 +13,19 @@ from pytest_t2sql.core.errors import FatalError, OutageError
 from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.core.settings import Explore
 from pytest_t2sql.core.variant import Skip, Variant
-from pytest_t2sql.explore.findings import Attempt, Discovery, Ending, Findings
+from pytest_t2sql.explore.findings import Attempt, Discovery, Ending, Findings, Unfair
 from pytest_t2sql.explore.ledger import StopError
 from pytest_t2sql.explore.probe import ORIGINAL, Probe
 from pytest_t2sql.explore.shrinking import C, cause, shrink
 from pytest_t2sql.llm.threads import in_background
 from pytest_t2sql.suite.suite import Suite
 from pytest_t2sql.variants.family import Context
+from pytest_t2sql.variants.found import Found
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_DOUBT = 3
-_EXPOSED: Ending = "exposed"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Search:
     findings: Findings
     pin: Callable[[Case, Variant, str], str | None]
     """Gives the discovery's slot, if it is new to the lock."""
+    found: Found
+    """The lock's discoveries when the search began."""
     threads: int
 
     @property
@@ -97,14 +99,19 @@ class Search:
 
         return list(filter(None, self.each("originals", cases, check)))
 
-    def attempt(self, trial: Trial[C], *, round: int, scope: str) -> Discovery | None:
+    def attempt(self, trial: Trial[C], *, round: int, scope: str) -> Discovery | Unfair | None:
         """Try the changes together. If the app fails, pin the fewest that make it."""
         outcome = self._outcome(trial)
-        ending, found = (outcome, None) if isinstance(outcome, str) else (_EXPOSED, outcome)
-        self.findings.attempts.append(Attempt(trial.case.id, round, scope, ending, found))
-        return found
+        attempt, attempts = partial(Attempt, trial.case.id, round, scope), self.findings.attempts
+        if isinstance(outcome, str):
+            attempts.append(attempt(outcome))
+            return None
+        attempts.append(
+            attempt("rejected") if isinstance(outcome, Unfair) else attempt("exposed", outcome)
+        )
+        return outcome
 
-    def _outcome(self, trial: Trial[C]) -> Discovery | Ending:
+    def _outcome(self, trial: Trial[C]) -> Discovery | Unfair | Ending:
         miss = partial(self.probe.miss, trial.case)
 
         def breaks(changes: Sequence[C]) -> bool:
@@ -122,7 +129,7 @@ class Search:
         smallest = shrink(trial.changes, breaks)
         return self._confirm(trial, smallest) or self._confirm(trial, trial.changes) or "unsteady"
 
-    def _confirm(self, trial: Trial[C], changes: Sequence[C]) -> Discovery | None:
+    def _confirm(self, trial: Trial[C], changes: Sequence[C]) -> Discovery | Unfair | None:
         """Pin these changes if they fail again, right after the original has passed again.
 
         An app that hides an outage behind an apology fails the original too.
@@ -130,6 +137,8 @@ class Search:
         case, built = trial.case, trial.build(changes)
         assert isinstance(built, Variant), "only what was built can have broken the app"
         variant = replace(built, change=cause(changes))
+        if self.found.rejects(case, variant, self.context(case).schema):
+            return Unfair(changes)
         unused_repeat = -int(digest(variant.change)[:12], 16)
         if self.probe.miss(case, ORIGINAL, [unused_repeat]):
             return None

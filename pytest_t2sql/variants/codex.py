@@ -150,6 +150,9 @@ class _Reader:
         found = {}
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if key.value in known:
+                if key.value in found:
+                    fix = "Delete one, or start a new entry with a hyphen."
+                    self._add(key, f"`{key.value}` is given twice. {fix}")
                 found[key.value] = value
             else:
                 name = key.value if isinstance(key.value, str) else "?"

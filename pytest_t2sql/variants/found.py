@@ -42,6 +42,14 @@ class Found(Family):
         except ParseError as error:
             return Skip(f"the gold cannot be rewritten: {error}")
 
+    def rejects(self, case: Case, variant: Variant, schema: Schema) -> bool:
+        """Whether the user has rejected a discovery that asks the same."""
+        new = discovery(case, variant, "", schema, "").storable()
+        return any(
+            old.is_rejected and old.is_from(new.source) and old.asked == new.asked
+            for old in self._lock.found(case.id).values()
+        )
+
 
 def discovery(case: Case, variant: Variant, note: str, schema: Schema, model: str) -> Entry:
     """The entry that pins a variant. Golds that follow from its renames are left to them."""

@@ -17,6 +17,8 @@ from pytest_t2sql.explore.probe import Probe
 from pytest_t2sql.explore.search import Search
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.suite.load import load_suite
+from pytest_t2sql.variants.found import Found
+from pytest_t2sql.variants.lock.entries import Entry, Lock
 from tests.support import SHOP
 
 PENDING = {
@@ -72,6 +74,11 @@ def write_suite(folder, **keys):
     return path
 
 
+def rejecting(**asked):
+    """A lock in which the user has rejected a discovery of `pending`."""
+    return Lock().with_entry("pending", "found-1", Entry(rejected="unfair", **asked))
+
+
 def causes(search):
     return [each.variant.change for each in search.findings.discoveries]
 
@@ -80,7 +87,7 @@ def causes(search):
 def new_search(tmp_path, request):
     """Takes an app and suite keys. `journal` is a dict that searches resume from and add to."""
 
-    def make(app, *, journal=None, threads=1, **keys):
+    def make(app, *, journal=None, lock=None, threads=1, **keys):
         suite = load_suite(write_suite(tmp_path, **keys), with_app=False)
         asker = Asker(
             from_callable(app), limits=suite.limits, cache=None, replay=False, refresh=False
@@ -96,6 +103,12 @@ def new_search(tmp_path, request):
             identity=lambda _: "app",
         )
         findings = Findings([case.id for case in suite.cases])
-        return Search(probe=probe, findings=findings, pin=lambda *_: "found-1", threads=threads)
+        return Search(
+            probe=probe,
+            findings=findings,
+            pin=lambda *_: "found-1",
+            found=Found(lock or Lock()),
+            threads=threads,
+        )
 
     return make

@@ -16,6 +16,7 @@ from tests.explore.searching import (
     PENDING,
     causes,
     new_search,  # noqa: F401 - a fixture
+    rejecting,
     right,
     seen,
     weak,
@@ -40,6 +41,7 @@ class Script:
         self.events, self.guidance = [], []
         self.reword = lambda hypothesis, word: f"{word}, {QUESTION}"
         self.passes = lambda prompt: True
+        self.guess = lambda letter: f"guess {letter}"
         self.fails = ""
         self._words = (f"Well{a}{b}" for a in _LETTERS for b in _LETTERS)
 
@@ -53,7 +55,7 @@ class Script:
 
     def _reply(self, fields, prompt):
         if "1" in fields:
-            return "hypotheses", {number: f"guess {_LETTERS[int(number) - 1]}" for number in fields}
+            return "hypotheses", {n: self.guess(_LETTERS[int(n) - 1]) for n in fields}
         if "ok" in fields:
             return "check", {"reason": "read", "ok": self.passes(prompt)}
         if "summary" in fields:
@@ -78,13 +80,13 @@ def script():
 
 @pytest.fixture
 def explore(new_search, script):  # noqa: F811
-    def run(app, *, embedding_model="vectors", journal=None, **options):
+    def run(app, *, embedding_model="vectors", journal=None, lock=None, **options):
         def noted(request):
             script.events.append("original" if request.variant == "original" else "ask")
             return app(request)
 
         generator = {"model": "m", "base_url": endpoint.url, "embedding_model": embedding_model}
-        search = new_search(noted, journal=journal, generator=generator, explore=options)
+        search = new_search(noted, journal=journal, lock=lock, generator=generator, explore=options)
         settings, saved = search.suite.generator, []
         calls = Calls(settings, seconds=30)
         model = Model(settings, PaidCaller(calls, settings, search.probe.ledger))
@@ -136,6 +138,21 @@ def test_a_failure_closes_its_hypothesis_and_no_other(explore, script):
     assert script.events[start : start + 7] == ["b query", "check", "ask", *confirming, "abstract"]
     findings = search.findings
     assert (findings.ver(findings.attempts), apd(findings.attempts)) == (1, 16)
+
+
+def test_what_the_user_has_rejected_closes_no_hypothesis_and_teaches_nothing(explore, script):
+    unfair = f"Friend, {QUESTION}"
+    script.reword = lambda hypothesis, word: unfair
+    app = weak(lambda request: request.question == unfair)
+    search, saved = explore(app, lock=rejecting(question=unfair), hypotheses=1, rounds=2)
+    assert script.writes == ["a query", "a query", "a relevant", "a irrelevant"]
+    assert (causes(search), saved, search.findings.ended("rejected")) == ([], [], 2)
+
+
+def test_a_blank_hypothesis_is_not_pursued(explore, script):
+    script.guess = lambda letter: " " if letter == "a" else f"guess {letter}"
+    explore(right, rounds=1)
+    assert script.writes == ["b query", "c relevant"]
 
 
 def test_the_nearest_entries_guide_and_a_lesson_only_from_the_next_round(explore, script):

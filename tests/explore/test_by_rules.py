@@ -11,6 +11,7 @@ from tests.explore.searching import (
     WRONG,
     causes,
     new_search,  # noqa: F401 - a fixture
+    rejecting,
     right,
     seen,
     weak,
@@ -73,6 +74,19 @@ def test_one_weakness_does_not_hide_another_and_a_case_gives_only_so_many(explor
     app = weak(lambda r: renamed("orders.status")(r) or renamed("orders.amount")(r))
     assert len(causes(explore(app, explore={"rounds": 1}))) == 2
     assert len(causes(explore(app, explore={"hypotheses": 1}))) == 1
+
+
+@pytest.mark.parametrize(
+    ("rejected", "left"),
+    [
+        ({"orders.status": "stts"}, "orders.amount to amnt"),
+        ({"orders.amount": "amnt"}, "orders.status to stts"),
+    ],
+)
+def test_what_the_user_has_rejected_is_no_discovery_and_hides_none(explore, rejected, left):
+    app = weak(lambda r: renamed("orders.status")(r) or renamed("orders.amount")(r))
+    search = explore(app, lock=rejecting(renames=rejected), explore={"hypotheses": 1})
+    assert causes(search) == [f"renaming only {left}"]
 
 
 def test_an_app_with_no_weakness_gives_no_discovery_and_keeps_no_copy(explore):

@@ -63,6 +63,18 @@ def test_a_selection_narrows_the_search_and_nothing_is_pinned_twice(project):
     assert "1 of 1 case" in project.run(EXPLORE, "--t2sql-sample=1").flat
 
 
+def test_a_rejected_discovery_is_neither_asked_nor_found_again(project, spread):
+    project.suite(cases=PENDING, explore=ONE_ROUND, variants=ONLY_WORDS)
+    project.app(IN_A_HURRY)
+    assert re.search(r"^t2sql: \S+ exploring", project.run(EXPLORE, "-q").output, re.M)
+    lock = (project.path / "shop.t2sql.lock").read_text("utf-8")
+    project.write("shop.t2sql.lock", lock.replace("found-1:", "found-1:\n      rejected: rude"))
+    run = project.run(EXPLORE, *spread)
+    assert "pending::found-1" not in run.items
+    assert "Found no failure." in run.output
+    assert re.search(r"^all +\d+ +1 +0 +0\.00 ", run.output, re.M)
+
+
 @pytest.mark.parametrize("option", ["--t2sql-frozen", "--t2sql-replay"])
 def test_options_that_forbid_calls_are_refused(project, option):
     run = project.run(EXPLORE, option)

@@ -75,6 +75,8 @@ def test_no_secret_is_written(tmp_path):
         ("version: 1\narchetypes:\n- summary: s\n  detail: d\n  kind: sintax", 5, "'syntax'"),
         ("version: 1\narchetypes:\n- summary: s\n  detail: d\n  exmple: e", 5, "'example'"),
         ("version: 1\narchetypes:\n- summary: s\n  detail: [d]", 4, "in quotes"),
+        ("version: 1\narchetypes:\n- summary: s\n  detail: d\n  summary: t", 5, "given twice"),
+        ("version: 1\narchetypes: []\narchetypes: []", 3, "given twice"),
     ],
 )
 def test_a_broken_file_gives_the_line_and_the_fix(tmp_path, text, line, message):

@@ -21,6 +21,8 @@ from pytest_t2sql.explore.journal import Journal
 from pytest_t2sql.llm.threads import in_background
 from pytest_t2sql.variants.codex import Archetype, Codex, read_codex, write_codex
 from pytest_t2sql.variants.generator.calls import Calls
+from pytest_t2sql.variants.lock import lock_path
+from pytest_t2sql.variants.lock.reading import read_lock
 
 Outcome = dict[str, Any]
 """`value`, or `error` with `fatal`. A Link would not keep an error's class."""
@@ -97,6 +99,9 @@ class Desk:
     def generate(self, path: str, method: str, *arguments: Any) -> Any:
         return getattr(self._suites[path].calls, method)(*arguments)
 
+    def read_lock(self, path: str) -> dict[str, Any]:
+        return read_lock(lock_path(self._path(path))).to_dict()
+
     def read_codex(self, path: str, file: str) -> Entries:
         """The one that an unfinished search began with, if the file is as that search left it.
 
@@ -127,6 +132,9 @@ class Desk:
         )
         if terminal and self._config.get_verbosity() >= -1:
             with capture.global_and_fixture_disabled() if capture else nullcontext():
+                terminal.ensure_newline()
+                if self._config.get_terminal_writer().width_of_current_line:  # dots, under -q
+                    terminal.line("")
                 terminal.write_line(printable(f"t2sql: {path}: {text}"))
                 terminal.flush()
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -33,10 +31,12 @@ from pytest_t2sql.explore.sources import sources_digest
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.session.exploring.desk import cache_folder, codex_of, entries_of
 from pytest_t2sql.session.exploring.main_thread import MainThread
-from pytest_t2sql.session.suite_run import LINK, SuiteRun
+from pytest_t2sql.session.suite_run import LINK, SuiteRun, relative
 from pytest_t2sql.variants.codex import Codex, codex_path
+from pytest_t2sql.variants.found import Found
 from pytest_t2sql.variants.generator.model import Model
 from pytest_t2sql.variants.generator.shapes import Shape
+from pytest_t2sql.variants.lock.entries import Lock
 
 _PROGRESS_SECONDS = 10
 
@@ -52,7 +52,7 @@ class Exploration:
         self._in_flight = threading.Semaphore(run.plan.concurrency)
         self._shown = "", time.monotonic()
         settings = {
-            "cache": suite.cache.dir and self._relative(suite.cache.dir),
+            "cache": suite.cache.dir and relative(suite.cache.dir, config.rootpath),
             "days": suite.cache.max_age_days,
             "generator": suite.generator and asdict(suite.generator),
             "seconds": suite.limits.app_seconds,
@@ -90,7 +90,7 @@ class Exploration:
         suite = self._suite
         if suite.generator is None:
             return explore_by_rules(search, self._cases)
-        file = self._relative(codex_path(suite.path, suite.explore.codex))
+        file = relative(codex_path(suite.path, suite.explore.codex), self._config.rootpath)
         first = codex_of(self._desk("read_codex", file))
 
         def save(codex: Codex) -> None:
@@ -113,7 +113,10 @@ class Exploration:
         threads = max(
             self._run.plan.concurrency, suite.generator.concurrency if suite.generator else 1
         )
-        return Search(probe=probe, findings=self.findings, pin=self._run.pin, threads=threads)
+        found = Found(Lock.from_dict(self._desk("read_lock")))
+        return Search(
+            probe=probe, findings=self.findings, pin=self._run.pin, found=found, threads=threads
+        )
 
     def _asker(self) -> Asker:
         settings = self._suite.cache
@@ -148,8 +151,3 @@ class Exploration:
         if "error" in outcome:
             raise (FatalError if outcome["fatal"] else OutageError)(outcome["error"])
         return outcome["value"]
-
-    def _relative(self, path: Path) -> str:
-        with suppress(ValueError):  # on another drive
-            path = Path(os.path.relpath(path, self._config.rootpath))
-        return path.as_posix()

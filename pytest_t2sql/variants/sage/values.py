@@ -55,7 +55,7 @@ def _read(table: Table, column: Column, database: Database) -> Sample:
     is_all = len(rows) < limit
     if not (is_all or table.primary_key or database.dialect in _STABLE_ROW_ORDER):
         return Sample()
-    literals = {_literal(value) for (value,) in rows if value is not None}
+    literals = {_literal(value, database.dialect) for (value,) in rows if value is not None}
     return Sample(tuple(sorted(filter(None, literals))), is_all and None not in literals)
 
 
@@ -74,7 +74,7 @@ def _first_rows(table: Table, column: Column, limit: int) -> exp.Select:
     return query
 
 
-def _literal(value: object) -> str | None:
+def _literal(value: object, dialect: str) -> str | None:
     """None for a value that a one-line comment could not show exactly."""
     if isinstance(value, bool):
         return str(value).upper()
@@ -83,6 +83,8 @@ def _literal(value: object) -> str | None:
     if not isinstance(value, str | date | time):
         return None
     text = str(value)
+    if dialect == "mysql" and "\\" in text:  # whether it is an escape depends on `sql_mode`
+        return None
     is_exact = text.isprintable() and not re.search("  |\ufffd", text) and redact(text) == text
     return (
         "'{}'".format(text.replace("'", "''")) if is_exact and len(text) <= _LONGEST_VALUE else None

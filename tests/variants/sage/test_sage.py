@@ -1,5 +1,7 @@
 import json
 import re
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -184,6 +186,21 @@ def test_examples_are_real_and_the_users_words_stay(shop):
     price = next(note for note in notes if note.column == "price")
     assert "Net price" in price.description != "Net price"
     assert "0 is free" in price.value_notes
+
+
+def test_a_value_that_mysql_would_read_as_an_escape_is_not_shown(mysql_url):
+    import pymysql
+
+    parts = urlsplit(mysql_url)
+    login = {"user": parts.username, "password": parts.password}
+    with pymysql.connect(host=parts.hostname, port=parts.port, autocommit=True, **login) as server:
+        server.cursor().execute("CREATE DATABASE sage")
+        server.cursor().execute("CREATE TABLE sage.files (path TEXT)")
+        server.cursor().execute("INSERT INTO sage.files VALUES (%s), (%s)", ["C:\\new", "it's"])
+    asked = case(gold="SELECT path FROM files")
+    with closing(open_database(mysql_url.removesuffix("mysql") + "sage")) as database:
+        (note,) = build_variant(asked, perturbations(asked, "relevant", context(database))).notes
+    assert (note.examples, note.value_notes) == (("'it''s'",), None)
 
 
 def test_secrets_are_not_read_and_a_sample_is_not_called_complete(tmp_path):
