@@ -28,7 +28,6 @@ def open_app(options: AppOptions, *, folder: Path, limits: Limits, replay: bool 
         from pytest_t2sql.apps.service import HttpApp
 
         return HttpApp(options, folder, limits)
-    secrets.register_environment()
     kind: type[PythonApp]
     if isinstance(options, PythonOptions):
         kind, target = PythonApp, Target(options.python, folder)
@@ -37,10 +36,12 @@ def open_app(options: AppOptions, *, folder: Path, limits: Limits, replay: bool 
     watched = Watched(options, folder, name=target.name, own_file=target.file)
     if not replay:
         target.load()
+    secrets.register_environment()  # Only now, since the app may have loaded a .env file.
     return kind(target, watched, reads_schema=options.reads_schema)
 
 
 def from_callable(function: Callable[[Request], object]) -> App:
     """The app that the `t2sql_app` fixture gave."""
     check_callable(function, "the value of the t2sql_app fixture")
+    secrets.register_environment()
     return PythonApp(function)

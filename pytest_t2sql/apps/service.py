@@ -5,29 +5,26 @@ from __future__ import annotations
 import json
 import re
 import urllib.request
-from base64 import b64encode
 from email.message import Message
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.error import URLError
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote
 
 from pytest_t2sql.apps.app import App
 from pytest_t2sql.apps.options import HttpOptions
 from pytest_t2sql.apps.templates import JsonTemplate
 from pytest_t2sql.apps.watching import Watched
-from pytest_t2sql.core import secrets
 from pytest_t2sql.core.errors import FatalError, OutageError, T2SQLError
 from pytest_t2sql.core.request import Answer, Request
 from pytest_t2sql.core.settings import Limits
+from pytest_t2sql.llm.credentials import basic_login, hide, is_credential, without_credentials
 from pytest_t2sql.llm.endpoint import split_url, without_login
 from pytest_t2sql.llm.faults import AttemptError, answered, excerpt, status_error
 from pytest_t2sql.llm.retries import Retrier
 
 _MAX_MB = 16
-_PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
-_CREDENTIAL = re.compile(r"auth|key|token|secret|password|cookie|signature|session", re.I)
 _MISSING = object()
 
 
@@ -40,11 +37,11 @@ class HttpApp(App):
         self._options = options
         self._url = quote(without_login(parts.geturl()), safe="%/:=&?~#+!$,;'@()*[]")
         headers = {"content-type": "application/json"}
-        if parts.username:
-            login = unquote(f"{parts.username}:{parts.password or ''}")
-            headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        if login := basic_login(parts):
+            headers["authorization"] = f"Basic {login}"
         headers |= {name.lower(): value.strip() for name, value in options.headers.items()}
-        _register(headers)
+        hide(headers.items())
+        hide((name, str(value)) for name, value in options.body.items() if is_credential(name))
         self._headers = JsonTemplate(headers, "headers")
         self._body = JsonTemplate(options.body, "body")
         if "question" not in self._body.uses:
@@ -52,9 +49,10 @@ class HttpApp(App):
         uses_schema = bool(self._body.uses & {"schema", "database_url"})
         self.reads_schema = uses_schema if options.reads_schema is None else options.reads_schema
 
-        shown = {name: value for name, value in headers.items() if not _CREDENTIAL.search(name)}
-        body = json.dumps(options.body, default=str)
-        name = (secrets.redact(self._url), shown, body, options.sql_path, options.refusal_path)
+        query = [pair for pair in parse_qsl(parts.query, True) if not is_credential(pair[0])]
+        sent = (query, without_credentials(headers), without_credentials(options.body))
+        paths = (options.sql_path, options.refusal_path)
+        name = (self._url.partition("?")[0], json.dumps(sent, default=str), paths)
         self._watched = Watched(options, folder, name=name)
         self._seconds = min(limits.app_seconds + 1, 1e6)
         self._retrier = Retrier(self._url, limits.app_seconds, lambda: self._send("OPTIONS", {}))
@@ -89,16 +87,21 @@ class HttpApp(App):
             raise FatalError(f"check `http` and `headers`: {said}")
         if status >= 400:
             raise status_error(status, text, received) or OutageError(said)
-        if data is _MISSING:
+        if data is _MISSING or data is None:
             is_text = received["content-type"] and received.get_content_type() == "text/plain"
-            if is_text and text.strip() and not text.lstrip().startswith("{"):
+            if is_text and data is _MISSING and text.strip()[:1] not in ("", "{"):
                 return text
             raise AttemptError("failing", f"answered with a malformed body: {excerpt(text)}")
         sql = data if isinstance(data, str) else _at(data, self._options.sql_path)
         if isinstance(sql, str) and sql.strip():
             return sql
-        if refusal or sql is None or isinstance(sql, str):
+        if refusal:
             return Answer(refusal=refusal)
+        if _tells_of_a_failure(data):
+            hint = "(if that is a refusal, set `refusal_path`)"
+            raise AttemptError("failing", f"{answered(status, text)} {hint}")
+        if sql is None or isinstance(sql, str):
+            return Answer()
         path = self._options.sql_path
         raise AttemptError("denied", f"has no text at sql_path {path!r} in: {excerpt(text)}")
 
@@ -124,11 +127,17 @@ class HttpApp(App):
         return response.status, response.headers, _decoded(data, response.headers)
 
 
-def _register(headers: dict[str, str]) -> None:
-    for name, value in headers.items():
-        if name not in _PUBLIC_HEADERS and "{{" not in value:
-            # A service may quote the token without the "Bearer" before it.
-            secrets.register(value, value.partition(" ")[2] if _CREDENTIAL.search(name) else None)
+def _tells_of_a_failure(data: object, depth: int = 2) -> bool:
+    """Many services report an outage of their own model under status 200."""
+    if not isinstance(data, dict):
+        return False
+    return any(
+        (re.match(r"err(or|$)|exception", name, re.I) and value)
+        or (name.lower() in ("ok", "success") and value is False)
+        or (name.lower() == "status" and re.match(r"error|fail|time|5\d\d$|429", str(value), re.I))
+        or (depth > 1 and _tells_of_a_failure(value, depth - 1))
+        for name, value in data.items()
+    )
 
 
 def _decoded(data: bytes, headers: Message) -> str:
@@ -147,12 +156,12 @@ def _json(text: str) -> object:
 
 
 def _at(data: object, path: str) -> object:
-    """The value at a path such as `data.sql` or `$.choices[0].text`. Below null is null."""
+    """The value at a path such as `data.sql` or `$.choices[0].text`."""
     for step in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
         if isinstance(data, dict):
             data = data.get(step, _MISSING)
         elif isinstance(data, list) and re.fullmatch(r"-?\d+", step):
             data = data[int(step)] if -len(data) <= int(step) < len(data) else _MISSING
-        elif data is not None:
+        else:
             return _MISSING
     return data

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import hashlib
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,9 +13,14 @@ from pytest_t2sql.apps.options import Watch
 from pytest_t2sql.core.errors import T2SQLError
 from pytest_t2sql.core.seeds import digest
 
+RECHECK_SECONDS = 0.1
+
 
 class Watched:
-    """Files are read once, when the app is opened, as the app's own code is."""
+    """Files are read when the app is opened. After an edit, nothing more is cached in that run.
+
+    The app may or may not read the file again, so its answers belong to neither version.
+    """
 
     def __init__(
         self, options: Watch, folder: Path, *, name: object, own_file: Path | None = None
@@ -23,11 +29,17 @@ class Watched:
         files = {path for pattern in options.watch for path in _matches(pattern, folder)}
         if files and own_file and own_file.is_file():
             files.add(own_file)
+        self._stamps = {path: _stamp(path) for path in files}
+        self._checked = time.monotonic()
         contents = {Path(os.path.relpath(p, folder)).as_posix(): _contents(p) for p in files}
         self._digest = digest(name, contents) if files else None
         self._variables = options.watch_env
 
     def identity(self) -> object | None:
+        if time.monotonic() - self._checked >= RECHECK_SECONDS:
+            if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
+                self._digest = None
+            self._checked = time.monotonic()
         if self._digest is None:
             return None
         return self._digest, {name: os.environ.get(name) for name in self._variables}
@@ -51,6 +63,14 @@ def _expand(pattern: str, folder: Path) -> Iterator[Path]:
             yield from _expand("*", path)
         elif path.is_file():
             yield path
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
 
 
 def _contents(path: Path) -> str:

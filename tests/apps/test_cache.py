@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from pytest_t2sql.access.role import Role
+from pytest_t2sql.apps import watching
 from pytest_t2sql.apps.cache import AnswerCache, cache_key
 from pytest_t2sql.apps.options import PythonOptions
 from pytest_t2sql.core import secrets
@@ -56,6 +57,27 @@ def test_a_changed_file_or_variable_misses(folder, monkeypatch):
         assert [asked(folder).cached, asked(folder).cached] == [False, True]
     monkeypatch.setenv("SHOP_MODEL", "bigger")
     assert not asked(folder).cached
+
+
+def test_answers_after_an_edit_during_the_run_are_not_cached(folder, monkeypatch):
+    monkeypatch.setattr(watching, "RECHECK_SECONDS", 0)
+    app, prompt = opened(OPTIONS, folder), folder / "prompts/a.txt"
+    before = prompt.read_bytes()
+    prompt.write_text("an experiment")
+    assert ask(app, cache=AnswerCache(folder / "answers", 7), role=CLERK).answer
+    prompt.write_bytes(before)
+    assert not asked(folder).cached
+
+
+def test_a_key_that_the_app_loads_on_import_is_not_stored(folder, monkeypatch):
+    monkeypatch.setenv("LOADED_API_KEY", "")
+    (folder / "echo.py").write_text(
+        "import os\nos.environ['LOADED_API_KEY'] = 'made-up-loaded-key'\n"
+        "answer = lambda r: 'I failed with ' + os.environ['LOADED_API_KEY']"
+    )
+    asked(folder)
+    [path] = (folder / "answers").iterdir()
+    assert "I failed with ***" in path.read_text()
 
 
 def test_a_pattern_that_matches_nothing_is_an_error(folder):

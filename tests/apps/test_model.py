@@ -73,9 +73,12 @@ def test_every_setting_is_part_of_the_cache_key(endpoint, tmp_path):
     (tmp_path / "system.jinja").write_text("Be brief.")
     options = ModelOptions(model="m", base_url=endpoint.url)
     changes = [{}, {"model": "n"}, {"settings": {"seed": 1}}, {"system": "system.jinja"}]
-    for change in [*changes, {"base_url": endpoint.url + "/other"}] * 2:
+    for change in [
+        *changes,
+        *({"base_url": endpoint.url + end} for end in ("/other", "?route=b", "?api-key=k")),
+    ] * 2:
         ask(opened(replace(options, **change), tmp_path), cache=AnswerCache(tmp_path, 7))
-    assert len(endpoint.calls) == 5
+    assert len(endpoint.calls) == 6
 
 
 def test_a_cached_answer_needs_no_openai(endpoint, tmp_path):

@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
+from pytest_t2sql.apps.cache import AnswerCache
 from pytest_t2sql.apps.options import HttpOptions
+from pytest_t2sql.core import secrets
 from pytest_t2sql.core.errors import T2SQLError
 from pytest_t2sql.core.request import Answer
 from pytest_t2sql.llm import retries
@@ -11,6 +15,7 @@ from tests.endpoint import DROP, Endpoint, Response, dead_url, error
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
     monkeypatch.setattr(retries, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(secrets, "_known", ())
 
 
 def test_text_stays_text_in_the_body(tmp_path):
@@ -31,6 +36,13 @@ def test_text_stays_text_in_the_body(tmp_path):
         ({"sql": "", "refusal": "No."}, Answer(refusal="No.")),
         (Response(403, {"refusal": "No."}), Answer(refusal="No.")),
         (Response(200, "SELECT 1", {"content-type": "text/plain"}), Answer(sql="SELECT 1")),
+        ({"sql": None, "error": None, "status": "done", "ok": True}, Answer()),
+        ({"sql": None, "refusal": "No.", "ok": False}, Answer(refusal="No.")),
+        ({"sql": None, "error": "upstream timeout"}, None),
+        ({"sql": "", "meta": {"errors": ["overloaded"]}}, None),
+        ({"sql": None, "status": "FAILED"}, None),
+        ({"sql": None, "success": False}, None),
+        (Response(200, "null"), None),
         ({"query": "SELECT 1"}, None),
         (Response(200, "<html>"), None),
         (error(403), None),
@@ -44,7 +56,16 @@ def test_responses(tmp_path, response, answer):
 
 
 def test_faults_are_retried(tmp_path):
-    script = iter([DROP, error(503), error(429), Response(200, '{"sq'), {"sql": "SELECT 1"}])
+    script = iter(
+        [
+            DROP,
+            error(503),
+            error(429),
+            Response(200, '{"sq'),
+            {"error": "busy"},
+            {"sql": "SELECT 1"},
+        ]
+    )
     with Endpoint(lambda _: next(script)) as service:
         assert ask(opened(HttpOptions(http=service.url), tmp_path)).answer.sql == "SELECT 1"
 
@@ -69,3 +90,70 @@ def test_bad_options_get_the_fix(tmp_path):
         opened(HttpOptions(http="localhost:8000"), tmp_path)
     with pytest.raises(T2SQLError, match="Did you mean 'question'"):
         opened(HttpOptions(http=dead_url(), body={"q": "{{ qestion }}"}), tmp_path)
+
+
+def test_a_null_above_the_sql_is_no_answer_of_the_app(tmp_path):
+    with Endpoint(lambda _: {"data": None}) as service:
+        reply = ask(opened(HttpOptions(http=service.url, sql_path="data.sql"), tmp_path))
+    assert "has no text at sql_path" in reply.error
+
+
+TOKEN = "made-up-0123456789"
+BODY = {"q": "{{ question }}"}
+
+
+@pytest.mark.parametrize(
+    ("query", "options"),
+    [
+        (f"?code={TOKEN}", {}),
+        (f"?access_token={TOKEN}", {}),
+        ("", {"headers": {"X-Login": TOKEN}}),
+        ("", {"headers": {"Authorization": f"Bearer {{{{ 'a' if role else '{TOKEN}' }}}}"}}),
+        ("", {"body": BODY | {"api_key": TOKEN}}),
+    ],
+)
+def test_a_credential_is_masked_wherever_it_is_sent(tmp_path, query, options):
+    def echo(call):
+        said = [call.headers.get(name) for name in ("authorization", "x-login")]
+        return error(400, f"{call.path} {said} {call.body}")
+
+    with Endpoint(echo) as service:
+        reply = ask(opened(HttpOptions(http=service.url + query, **options), tmp_path))
+    assert "***" in reply.error
+    assert TOKEN not in reply.error
+
+
+def test_an_ordinary_header_is_no_secret(tmp_path):
+    headers = {"X-Database": "orders", "X-Api-Version": "2024-10-21"}
+    opened(HttpOptions(http=dead_url(), headers=headers), tmp_path)
+    assert secrets.redact("orders of 2024-10-21") == "orders of 2024-10-21"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_hit"),
+    [
+        ("Authorization", True),
+        ("X-Api-Key", True),
+        ("access_token", True),
+        ("X-Max-Tokens", False),
+        ("X-Prompt-Key", False),
+        ("X-Auth-Role", False),
+        ("X-Session-Model", False),
+    ],
+)
+def test_only_a_credential_may_change_without_a_miss(tmp_path, name, is_hit):
+    (tmp_path / "prompt.txt").touch()
+
+    def is_cached(changes):
+        app = opened(replace(options, **changes), tmp_path)
+        return ask(app, cache=AnswerCache(tmp_path / "answers", 7)).cached
+
+    def sent(value):
+        url = f"{service.url}?{name}={value}"
+        return [{"headers": {name: value}}, {"body": BODY | {name: value}}, {"http": url}]
+
+    with Endpoint(lambda _: {"sql": "SELECT 1"}) as service:
+        options = HttpOptions(http=service.url, body=BODY, watch=("prompt.txt",))
+        for changes in sent("first-of-the-values"):
+            is_cached(changes)
+        assert list(map(is_cached, sent("second-of-the-values"))) == [is_hit] * 3
