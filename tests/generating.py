@@ -55,12 +55,20 @@ def but(**replies):
 
 
 @contextmanager
-def texts_at(url, lock, *, frozen="", folder=None, **settings):
+def texts_at(url, lock, *, frozen="", folder=None, case_ids=(), **settings):
     generator = Generator(model="writer", base_url=url, **settings)
     with closing(Calls(generator, seconds=10, folder=folder, frozen=frozen)) as calls:
         file = LockFile(lock)
         model = Model(generator, calls)
-        yield Texts(model=model, lock=file.lock, keeper=file, codex=read_codex, frozen=frozen)
+        yield Texts(
+            model=model,
+            lock=file.lock,
+            keeper=file,
+            forget=calls.forget,
+            case_ids=case_ids,
+            codex=read_codex,
+            frozen=frozen,
+        )
 
 
 def _last(label, prompt):

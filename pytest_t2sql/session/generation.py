@@ -93,10 +93,15 @@ class Generation:
     def embed(self, path: str, texts: list[str]) -> Future[Outcome]:
         return self._outcome(path, lambda: self._calls(path).embed(texts))
 
-    def keep(self, path: str, case_id: str, slot: str, entry: dict[str, Any]) -> Future[Outcome]:
+    def forget(self, path: str, requests: list[list[Any]]) -> Future[Outcome]:
+        return self._outcome(path, lambda: self._desks[path].calls.forget(requests))
+
+    def keep(
+        self, path: str, case_id: str, slot: str, entry: dict[str, Any], former_id: str | None
+    ) -> Future[Outcome]:
         file = self._desks[path].file
         return self._outcome(
-            path, lambda: file.keep(case_id, slot, Entry.from_dict(entry)).to_dict()
+            path, lambda: file.keep(case_id, slot, Entry.from_dict(entry), former_id).to_dict()
         )
 
     def keep_names(self, path: str, group: str, names: Mapping[str, str]) -> Future[Outcome]:

@@ -53,6 +53,8 @@ class GenerationLink:
             model=Model(self._suite.generator, self),
             lock=self._lock,
             keeper=self,
+            forget=partial(self._call, "forget"),
+            case_ids={case.id for case in self._suite.cases},
             codex=cache(
                 partial(read_codex, codex_path(self._suite.path, self._suite.explore.codex))
             ),
@@ -106,9 +108,10 @@ class GenerationLink:
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return list(self._call("embed", list(texts)))
 
-    def keep(self, case_id: str, slot: str, entry: Entry) -> Entry:
+    def keep(self, case_id: str, slot: str, entry: Entry, former_id: str | None) -> Entry:
         # Secrets are masked here too: the app may have made some known only in this process.
-        return Entry.from_dict(self._call("keep", case_id, slot, entry.storable().to_dict()))
+        values = entry.storable().to_dict()
+        return Entry.from_dict(self._call("keep", case_id, slot, values, former_id))
 
     def keep_names(self, group: str, names: Mapping[str, str]) -> dict[str, str]:
         return dict(self._call("keep_names", group, dict(names)))

@@ -42,6 +42,7 @@ def test_it_reads_well_and_has_one_order_whatever_came_first(path):
 
 awkward = st.lists(
     st.sampled_from(["=======", "\n", " ", "\r", "\x85", "\u2028", "\ud800", "\ufeff", "\t", "'"])
+    | st.just("\nnote: ")
     | st.text(max_size=4),
     max_size=6,
 ).map("".join)
@@ -73,6 +74,9 @@ def test_any_text_reads_back_as_it_was_kept(tmp_path_factory, text):
         (f"{HEAD}      note: {'[' * 100_000}\n", 5, "nesting"),
         (f"{HEAD}      question: a\n---\nversion: 1\n", 7, "one document"),
         (f"{HEAD}      question: a\n    found-x:\n      question: a\n", 6, "Number it"),
+        (f"{HEAD}      question: a\n    tqa-LO:\n      rejected: x\n", 6, "entry `tqa` serves"),
+        (f"{HEAD}      question: a\n    sage-1:\n      rejected: x\n", 6, "no item would read"),
+        (f"{HEAD}      question: |-\n        a\n        rejected: vague\n", 7, "Indent it less"),
         (HEAD, 4, "must have indented"),
         ("# a comment\nversion: 2\n", 2, "Upgrade"),
         ("cases: {}\n", 1, "version: 1"),

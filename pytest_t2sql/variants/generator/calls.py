@@ -6,7 +6,7 @@ import json
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ class Calls:
         self, prompt: str, shape: Shape, checking: bool, cached: bool, draw: object
     ) -> dict[str, Any]:
         """A reply that fits the shape. Equal prompts get one reply, unless their `draw` differs."""
-        model = (checking and self._settings.checker_model) or self._settings.model
+        model = self._model(checking)
         key = self._key(model, prompt, shape, checking, draw)
 
         def ask() -> dict[str, Any]:
@@ -67,6 +67,14 @@ class Calls:
             return reply
 
         return self._replies.get((key, cached), ask)
+
+    def forget(self, requests: Sequence[Sequence[Any]]) -> None:
+        """Take the replies to these chats out of the folder. This run still remembers them."""
+        for prompt, shape, checking, draw in requests:
+            key = self._key(self._model(checking), prompt, shape, checking, draw)
+            if self._folder:
+                with suppress(OSError):
+                    (self._folder / f"{key}.json").unlink()
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         model = self._settings.embedding_model
@@ -89,6 +97,9 @@ class Calls:
 
     def close(self) -> None:
         self._client.close()
+
+    def _model(self, checking: bool) -> str:
+        return (checking and self._settings.checker_model) or self._settings.model
 
     def _ask(self, model: str, prompt: str, shape: Shape, temperature: float) -> dict[str, Any]:
         content = prompt

@@ -35,6 +35,8 @@ class Model:
     caller: Caller
     cached: bool = True
     """Whether replies are kept in the cache folder, so that a later run pays nothing for them."""
+    asked: list[Sequence[Any]] | None = None
+    """Where given, it notes each chat, as `Calls.forget` takes them."""
 
     def ask(
         self,
@@ -52,6 +54,8 @@ class Model:
         another `draw`, which is any JSON value, gets another reply to it.
         """
         prompt = _template(template).render(variables).strip()
+        if self.asked is not None:
+            self.asked.append((prompt, shape, checking, draw))
         return self.caller.chat(prompt, shape, checking, self.cached, draw)
 
     @property

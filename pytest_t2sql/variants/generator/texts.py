@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.errors import OutageError
@@ -23,7 +24,7 @@ _NAMES_PER_CALL = 30
 class Keeper(Protocol):
     """A `LockFile`, which may be in another process."""
 
-    def keep(self, case_id: str, slot: str, entry: Entry) -> Entry: ...
+    def keep(self, case_id: str, slot: str, entry: Entry, former_id: str | None) -> Entry: ...
 
     def keep_names(self, group: str, names: Mapping[str, str]) -> dict[str, str]: ...
 
@@ -36,6 +37,10 @@ class Texts:
     lock: Lock
     """As it was when the run began."""
     keeper: Keeper
+    forget: Callable[[Sequence[Sequence[Any]]], None]
+    """`Calls.forget`."""
+    case_ids: Collection[str]
+    """Of the whole suite."""
     codex: Callable[[], Codex]
     frozen: str = ""
     """The option that forbids writing, if one was given."""
@@ -49,12 +54,18 @@ class Texts:
         write: Callable[[Model], Variant | Skip],
     ) -> Variant | Skip:
         """What the lock has from this source, or else what `write` gives, be it a skip."""
-        entry = self.lock.entry(case.id, slot, source)
-        if entry is None:
+        holder = self.lock.holder(case.id, slot, source)
+        if holder is None:
             is_old = slot in self.lock.cases.get(case.id, {})
-            written = write(self._writer("an outdated text" if is_old else "no text"))
-            entry = replace(entry_of(written), source=source, model=self.model.settings.model)
-            entry = self.keeper.keep(case.id, slot, entry)
+            with self._writer("an outdated text" if is_old else "no text") as model:
+                entry = replace(entry_of(write(model)), source=source, model=model.settings.model)
+                entry = self.keeper.keep(case.id, slot, entry, None)
+        else:
+            entry = self.lock.cases[holder][slot]
+            if holder != case.id and not self.frozen:
+                # Left under its former id, it would be lost to the next case that takes that id.
+                former_id = None if holder in self.case_ids else holder
+                entry = self.keeper.keep(case.id, slot, entry, former_id)
         return variant_of(entry, schema)
 
     def names(
@@ -66,24 +77,31 @@ class Texts:
         """A new name for each wanted one. `write` is given those that the lock lacks."""
         names = dict(self.lock.names.get(group, {}))
         if missing := [name for name in wanted if name not in names]:
-            model = self._writer(f"no new name for {missing[0]!r}")
+            concurrency = self.model.settings.concurrency
 
             def lane(first: int) -> None:
-                for start in starts[first :: model.settings.concurrency]:
-                    written = write(model, missing[start : start + _NAMES_PER_CALL])
-                    names.update(self.keeper.keep_names(group, written))
+                for start in starts[first::concurrency]:
+                    with self._writer(f"no new name for {missing[start]!r}") as model:
+                        written = write(model, missing[start : start + _NAMES_PER_CALL])
+                        names.update(self.keeper.keep_names(group, written))
 
             starts = range(0, len(missing), _NAMES_PER_CALL)
-            lanes = range(min(len(starts), model.settings.concurrency))
+            lanes = range(min(len(starts), concurrency))
             for thread in [in_background(partial(lane, first)) for first in lanes]:
                 thread.result()
         return names
 
-    def _writer(self, lack: str) -> Model:
+    @contextmanager
+    def _writer(self, lack: str) -> Iterator[Model]:
+        """Its replies are cached until their text is locked, so that an interruption loses none.
+
+        No longer than that: a user who deletes an entry wants another text.
+        """
         if self.frozen:
             raise OutageError(
                 f"the lock has {lack} for this item, and {self.frozen} forbids writing one."
                 " Run once without it, and commit the lock."
             )
-        # Not from the cache: a user who deletes an entry wants another text.
-        return replace(self.model, cached=False)
+        asked: list[Sequence[Any]] = []
+        yield replace(self.model, asked=asked)
+        self.forget(asked)

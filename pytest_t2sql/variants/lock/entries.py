@@ -84,10 +84,10 @@ class Lock:
     cases: Mapping[str, Mapping[str, Entry]] = field(default_factory=dict)
     """By the case's id, and then the slot."""
 
-    def entry(self, case_id: str, slot: str, source: str) -> Entry | None:
-        """The entry made from this source, even under an id that the case had before."""
+    def holder(self, case_id: str, slot: str, source: str) -> str | None:
+        """The id whose entry was made from this source: the case's own, or one that it had."""
         own = self.cases.get(case_id, {}).get(slot)
-        return own if own and own.is_from(source) else self._by_source.get((slot, source))
+        return case_id if own and own.is_from(source) else self._by_source.get((slot, source))
 
     def found(self, case_id: str) -> dict[str, Entry]:
         """A case's discoveries in their order, with those that were rejected."""
@@ -97,6 +97,12 @@ class Lock:
     def with_entry(self, case_id: str, slot: str, entry: Entry) -> Lock:
         entries = {**self.cases.get(case_id, {}), slot: entry}
         return replace(self, cases={**self.cases, case_id: entries})
+
+    def without_entry(self, case_id: str, slot: str) -> Lock:
+        cases = dict(self.cases)
+        if rest := {name: each for name, each in cases.pop(case_id, {}).items() if name != slot}:
+            cases[case_id] = rest
+        return replace(self, cases=cases)
 
     def with_names(self, group: str, names: Mapping[str, str]) -> Lock:
         """Names that it has already stay."""
@@ -111,9 +117,9 @@ class Lock:
         return _LOCK.validate_python(values)
 
     @cached_property
-    def _by_source(self) -> dict[tuple[str, str], Entry]:
+    def _by_source(self) -> dict[tuple[str, str], str]:
         by_id = sorted(self.cases.items())
-        return {(slot, each.source): each for _, own in by_id for slot, each in own.items()}
+        return {(slot, each.source): id_ for id_, own in by_id for slot, each in own.items()}
 
 
 _ENTRY = TypeAdapter(Entry)

@@ -17,7 +17,7 @@ from pytest_t2sql.core.errors import FatalError, FileError
 from pytest_t2sql.core.files import write_atomically
 from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.variants.lock.entries import FOUND, VERSION, Entry, Lock, slot_order
-from pytest_t2sql.variants.lock.reading import read_lock
+from pytest_t2sql.variants.lock.reading import KEY_IN_A_TEXT, read_lock
 
 _HEADER = """\
 # Written by pytest-t2sql. Commit it, so that every run asks the same questions.
@@ -39,13 +39,17 @@ class LockFile:
         self.lock = read_lock(path)
         self._rendered: dict[str, tuple[Mapping[str, Entry], str]] = {}
 
-    def keep(self, case_id: str, slot: str, entry: Entry) -> Entry:
-        """Store an entry, unless another run was first. Gives the one that the lock now has."""
+    def keep(self, case_id: str, slot: str, entry: Entry, former_id: str | None = None) -> Entry:
+        """Store an entry, unless another run was first. Gives the one that the lock now has.
+
+        With `former_id`, the entry moves from there.
+        """
         with self._changing():
             held = self.lock.cases.get(case_id, {}).get(slot)
             if held is None or not held.is_from(entry.source):
                 held = entry.storable()
-                self._write(self.lock.with_entry(case_id, slot, held))
+                lock = self.lock if former_id is None else self.lock.without_entry(former_id, slot)
+                self._write(lock.with_entry(case_id, slot, held))
             return held
 
     def keep_names(self, group: str, names: Mapping[str, str]) -> dict[str, str]:
@@ -129,4 +133,4 @@ def _set_styles(node: yaml.Node, key: str = "") -> None:
         for value in node.value:
             _set_styles(value, key)
     elif isinstance(node, yaml.ScalarNode) and key in (*_PROSE, "sql") and " " in node.value:
-        node.style = "|"
+        node.style = '"' if KEY_IN_A_TEXT.search(node.value) else "|"

@@ -29,7 +29,9 @@ _SLIPS = (
     (re.compile(r"^```", re.M), "this line is a Markdown fence. Delete it."),
 )
 """Likely causes of a syntax error, which YAML reports obscurely and often some lines later."""
-_FOUND_SLOT = re.compile(rf"{FOUND}[1-9][0-9]{{0,8}}")
+KEY_IN_A_TEXT = re.compile(r"^ *(rejected|note):", re.M)
+"""An editor indents a line that is added after a text as deeply as that text."""
+_SLOT = re.compile(rf"tqa|({FOUND}|jqe-|sage-(query|relevant|irrelevant)-)[1-9][0-9]{{0,8}}")
 _KEYS = [each.name for shape in (Lock, Entry, ColumnText) for each in fields(shape)]
 _EXPECTED = {
     "string_type": "must be text. Put it in quotes",
@@ -66,10 +68,10 @@ class _Reader:
             lock = Lock.from_dict(values)
         except ValidationError as error:
             raise FileError(map(self._problem, error.errors())) from None
-        for case_id in lock.cases:
-            for slot in lock.found(case_id):
-                if not _FOUND_SLOT.fullmatch(slot):
-                    message = f"{slot!r} is no discovery's name. Number it, as in {FOUND}1."
+        for case_id, entries in lock.cases.items():
+            for slot in entries:
+                if not _SLOT.fullmatch(slot):
+                    message = f"no item would read an entry named {slot!r}. {_slot_fix(slot)}"
                     raise self._error(self._lines["cases", case_id, slot], message)
         return lock
 
@@ -94,6 +96,9 @@ class _Reader:
     def _value(self, event: yaml.Event, events: Iterator[yaml.Event], place: Place) -> Any:
         self._lines.setdefault(place, _line(event))
         if isinstance(event, yaml.ScalarEvent):
+            if event.style == "|" and (key_in_it := KEY_IN_A_TEXT.search(event.value)):
+                message = f"`{key_in_it[1]}:` has become part of the text above. Indent it less."
+                raise self._error(_line(event) + _line_at(key_in_it, event.value), message)
             # A heading whose entries have all been deleted.
             return {} if not event.value and _is_heading(place) else event.value.strip()
         if isinstance(event, yaml.AliasEvent) or len(place) > _DEEPEST:
@@ -154,6 +159,14 @@ _FRAMING = (
 def _members(events: Iterator[yaml.Event]) -> Iterator[yaml.Event]:
     while not isinstance(event := next(events), yaml.CollectionEndEvent):
         yield event
+
+
+def _slot_fix(slot: str) -> str:
+    if slot.startswith("tqa"):
+        return "The entry `tqa` serves both tqa-LO and tqa-LL; tqa-OL has only `names`."
+    if slot.startswith(FOUND):
+        return f"Number it, as in {FOUND}1."
+    return f"Entries are named like tqa, jqe-1, sage-query-1, sage-relevant-1 and {FOUND}1."
 
 
 def _is_heading(place: Place) -> bool:

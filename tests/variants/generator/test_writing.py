@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from pytest_t2sql.core.case import Case
-from pytest_t2sql.core.errors import OutageError
+from pytest_t2sql.core.errors import FatalError, OutageError
 from pytest_t2sql.core.schema import Column, ColumnNote
 from pytest_t2sql.core.variant import Skip
 from pytest_t2sql.variants.codex import read_codex
 from pytest_t2sql.variants.family import Context
 from pytest_t2sql.variants.jqe.family import Jqe
+from pytest_t2sql.variants.lock.reading import read_lock
 from pytest_t2sql.variants.sage.family import Sage
 from pytest_t2sql.variants.sage.options import SageOptions
 from pytest_t2sql.variants.tqa.family import Tqa
@@ -146,6 +147,29 @@ def test_a_deleted_entry_is_not_taken_from_the_cache(runs, tmp_path):
         runs.write("sage-query-1", folder=tmp_path / "cache")
         assert runs.kinds == ["question", "check"]
         runs.lock.unlink()
+
+
+def test_a_text_that_was_paid_for_but_not_yet_checked_is_not_written_again(runs, tmp_path):
+    with pytest.raises(FatalError, match="max_calls"):
+        runs.write("sage-query-1", folder=tmp_path / "cache", max_calls=1)
+    written = runs.write("sage-query-1", folder=tmp_path / "cache", max_calls=1)
+    assert (written.question, runs.kinds) == (f"Tell me: {CASE.question}", ["check"])
+    assert not list((tmp_path / "cache").iterdir())
+
+
+@pytest.mark.parametrize(("case_ids", "in_lock"), [((), ["new"]), (["dear"], ["dear", "new"])])
+def test_an_edited_entry_follows_its_case_to_a_new_id(runs, case_ids, in_lock):
+    runs.write("sage-query-1")
+    runs.edit("Tell me: Which", "Say: which")
+    renamed, before = replace(CASE, id="new"), runs.lock.read_text()
+    edited = runs.write("sage-query-1", case=renamed, frozen="--t2sql-frozen")
+    assert runs.lock.read_text() == before
+    runs.write("sage-query-1", case=renamed, case_ids=case_ids)
+    assert list(read_lock(runs.lock).cases) == in_lock
+
+    runs.write("sage-query-1", case=replace(CASE, question="What costs over 30?"))
+    assert runs.write("sage-query-1", case=renamed) == edited
+    assert edited.question.startswith("Say: which")
 
 
 def test_a_changed_schema_outdates_only_what_was_made_from_it(runs, shop):
