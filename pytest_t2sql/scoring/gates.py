@@ -99,13 +99,22 @@ def judge_gate(
     if threshold.max_drop is None:
         return gate
     if isinstance(changes, Changes):
-        pairs = changes.same_slot if formula.name == "coverage" else changes.compared
-        return _judge_drop(gate, threshold, formula, pairs)
+        return _judge_drop(gate, threshold, formula, _pairs_for(formula, changes))
     if changes.fails:
         return replace(gate, status="failed", message=changes.why)
     has_bound = threshold.min is not None or threshold.max is not None
     status: Status = "passed" if has_bound else "skipped"
     return replace(gate, status=status, message=f"max_drop was NOT CHECKED: {changes.why}")
+
+
+def _pairs_for(formula: Formula, changes: Changes) -> Sequence[Pair]:
+    if formula.name == "coverage":
+        return changes.same_slot
+    if not formula.needs_correct_original:
+        return changes.compared
+    # An original that was reworded still says whether the variants that were not are counted.
+    originals = (pair for pair in changes.same_slot if pair.after.variant == "original")
+    return [*originals, *(pair for pair in changes.compared if pair.after.variant != "original")]
 
 
 def _judge_drop(gate: Gate, threshold: Threshold, formula: Formula, pairs: Sequence[Pair]) -> Gate:

@@ -52,6 +52,17 @@ def test_only_items_that_asked_the_same_are_compared(project, spread):
     assert (run.gates["ex"], run.ret, run.report["passed"]) == ("passed", 1, False)
 
 
+def test_retention_judges_the_paraphrase_of_a_reworded_case(project):
+    cases = [case | {"paraphrases": [f"Tell me: {case['question']}"]} for case in CASES[:2]]
+    thresholds = {"retention": {"max_drop": 0}}
+    record(project, cases=cases, thresholds=thresholds)
+    cases[0]["question"] = "How many orders are pending?"
+    project.suite(cases=cases, thresholds=thresholds)
+    project.app("if request.question.startswith('Tell me: How'): return 'SELECT -1'", cases)
+    run = project.run(BASELINE)
+    assert (run.ret, run.suite["gates"][0]["drop"]) == (1, 0.5)
+
+
 def test_a_new_violation_stands_first(project):
     record(project, roles=ROLES, thresholds=NO_DROP | {"violation_rate": {"max_drop": 0}})
     project.app(
