@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -25,6 +26,7 @@ _KEPT_AT_ZERO = frozenset({"exp", "exr", "f1", "slr", "fpr", "allowed"})
 
 
 def render(run: RunResult) -> str:
+    run = replace(run, suites=run.worst_first)
     made = environment(autoescape=True, finalize=_printable)
     made.filters.update(prose=_prose, percent=lambda share: f"{share * 100:.2f}%")
     made.globals.update(charts=charts, misses=misses, is_unchecked=is_unchecked)

@@ -6,12 +6,12 @@ import html
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from pytest_t2sql.core.text import one_line, printable, shorten
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports import misses, tables
-from pytest_t2sql.reports.results import RunResult, Standing, SuiteResult, is_unchecked
+from pytest_t2sql.reports.results import RunResult, SuiteResult, is_unchecked
 from pytest_t2sql.reports.templating import environment, with_code
 from pytest_t2sql.scoring.gates import Gate
 
@@ -75,8 +75,7 @@ def render(run: RunResult) -> str:
     made.filters.update(prose=_prose, code=_code, block=_block, name=_name)
     made.globals.update(misses=misses, is_unchecked=is_unchecked)
     template = made.get_template("report.md.jinja")
-    worst_first = sorted(run.suites, key=lambda suite: get_args(Standing).index(suite.status))
-    sections = [_Section(suite) for suite in worst_first]
+    sections = [_Section(suite) for suite in run.worst_first]
     for room in _ROOMS:
         text = template.render(run=run, sections=sections, room=room)
         if len(text.encode()) <= MOST_BYTES:

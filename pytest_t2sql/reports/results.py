@@ -82,5 +82,8 @@ class RunResult:
     def status(self) -> Standing:
         if self.problems:
             return "failed"
-        standings = [suite.status for suite in self.suites]
-        return min(standings, key=get_args(Standing).index) if standings else "incomplete"
+        return self.worst_first[0].status if self.suites else "incomplete"
+
+    @property
+    def worst_first(self) -> list[SuiteResult]:
+        return sorted(self.suites, key=lambda suite: get_args(Standing).index(suite.status))

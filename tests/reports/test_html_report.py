@@ -169,6 +169,13 @@ def test_only_a_whole_run_that_passed_is_green(show):
         assert green not in colours(page), name
 
 
+def test_a_failed_suite_comes_first_with_its_own_items(show):
+    red = suite([verdict("red", outcome="wrong")], path="z.t2sql.yaml", failed=["red::original"])
+    page = show(RunResult([suite([verdict("green")], path="a.t2sql.yaml"), red]))
+    assert page.locator("h2").all_inner_texts()[0] == "z.t2sql.yaml"
+    assert cells(page) == ["red::original", "green::original"]
+
+
 def test_the_theme_follows_the_system_and_the_button(show):
     page = show(RUN)
     background = "getComputedStyle(document.body).backgroundColor"
