@@ -51,9 +51,8 @@ class ProbeCache:
 @cache
 def _release() -> str:
     """Our source stands for our version, which two commits may share."""
-    import hypothesis
-    import sqlglot
+    from importlib.metadata import version
 
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     source = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    return digest(source, sys.version_info[:2], hypothesis.__version__, sqlglot.__version__)
+    return digest(source, sys.version_info[:2], version("hypothesis"), version("sqlglot"))

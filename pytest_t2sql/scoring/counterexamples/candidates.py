@@ -18,6 +18,7 @@ from hypothesis.errors import Unsatisfiable
 
 from pytest_t2sql.core.result import Row
 from pytest_t2sql.core.seeds import digest
+from pytest_t2sql.scoring.counterexamples.facts import is_later
 from pytest_t2sql.scoring.counterexamples.integrity import cells, lawful
 from pytest_t2sql.scoring.counterexamples.pools import Pool
 from pytest_t2sql.scoring.counterexamples.space import Link, Part, Rows, Space
@@ -121,6 +122,8 @@ class _Drawing:
                 row[position] = value
         for twin, row in product(self._rotated(part.twins) if part.twins else (), rows):
             row[twin.position] = twin.values.get(row[twin.source], row[twin.position])
+        for row, (first, second) in product(rows, part.in_order):
+            _make_room(row, first, second, part)
         return rows
 
     def _with_repeats(self, options: Sequence[T], distinct: Sequence[T], size: int) -> list[T]:
@@ -169,6 +172,15 @@ class _Drawing:
             key = next((key for key in (wanted, *keys) if cells(key, shared) == own), wanted)
             for position, value in zip(link.columns, key, strict=True):
                 row[position] = value
+
+
+def _make_room(row: list[Any], first: int, second: int, part: Part) -> None:
+    """An order dated after all the real ones needs a later shipping date too."""
+    for own, drawn in ((first, second), (second, first)):
+        if own in part.followers and drawn in part.pools:
+            for value in part.followers[own].around(str(row[drawn])):
+                if is_later(row[first], row[second]):
+                    row[own] = value
 
 
 def _in_turn(values: Sequence[T], size: int) -> list[T]:

@@ -40,6 +40,8 @@ class Clues:
     """Those of the compared pairs that are bare columns, tested for being equal."""
     counts: set[int] = field(default_factory=set)
     """Numbers of rows at which a result may change."""
+    ranked: set[Place] = field(default_factory=set)
+    """The columns that say which rows a LIMIT of three or more keeps."""
 
 
 def read_clues(gold: str, others: Sequence[str], reach: Reach, schema: Schema) -> Clues:
@@ -53,7 +55,7 @@ def read_clues(gold: str, others: Sequence[str], reach: Reach, schema: Schema) -
                 reader.note(node, left, right)
                 reader.note(node, right, left)
             if isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
-                clues.counts.update(int(n.name) for n in node.find_all(exp.Literal) if n.is_int)
+                reader.note_cut(node)
     return clues
 
 
@@ -87,6 +89,13 @@ class _Reader:
                 self._tables[node.alias_or_name.lower()].add(table.key)
         for each in (*(parse_one(sql, schema.dialect) for sql in reach.view_queries), tree):
             self._aliases |= {n.alias.lower(): n.this for n in each.find_all(exp.Alias)}
+
+    def note_cut(self, cut: exp.Expr) -> None:
+        counts = [int(n.name) for n in cut.find_all(exp.Literal) if n.is_int]
+        self._clues.counts.update(counts)
+        if max(counts, default=0) > 2 and cut.parent and (order := cut.parent.args.get("order")):
+            for key in order.expressions:
+                self._clues.ranked.update(self._places_in(self._meaning(key.this)))
 
     def note(self, test: exp.Expr, subject: exp.Expr, other: exp.Expr) -> None:
         subject, other = self._meaning(subject), self._meaning(other)

@@ -15,7 +15,7 @@ from pytest_t2sql.scoring.counterexamples.clues import Clues
 from pytest_t2sql.scoring.counterexamples.facts import Facts, always_finds, position
 from pytest_t2sql.scoring.counterexamples.pools import Pool
 from pytest_t2sql.scoring.counterexamples.reach import Place, Reach
-from pytest_t2sql.scoring.counterexamples.scales import scale_of
+from pytest_t2sql.scoring.counterexamples.scales import Moments, Numbers, Scale, scale_of
 
 T = TypeVar("T")
 Rows = Mapping[str, Sequence[Row]]
@@ -60,6 +60,8 @@ class Part:
     unique: Sequence[tuple[int, ...]]
     links: Sequence[Link]
     in_order: Sequence[tuple[int, int]]
+    followers: Mapping[int, Scale]
+    """The dates in `in_order` that have no pool. They move to make room for those that do."""
     twins: Sequence[Twin]
 
 
@@ -127,6 +129,9 @@ class _Builder:
 
     def mark(self, clues: Clues) -> None:
         pools, pointing = self._pools, self._pointing
+        for place in clues.ranked:  # with fewer values than rows, nearly every cut is in a tie
+            if isinstance(pools[place].scale, Numbers | Moments):
+                pools[place] = self._pool(*place, for_each_row=True)
         for place, constants in clues.constants.items():
             pools[place] = pools[place].with_constants(constants, self._real_values(*place))
         for place, other in dict.fromkeys(clues.compared):
@@ -148,8 +153,16 @@ class _Builder:
             unique=list(dict.fromkeys(_positions(table, names) for names in self._unique[key])),
             links=[self._link(table, foreign_key) for foreign_key in self._keys[key]],
             in_order=facts.in_order,
+            followers=self._followers(facts),
             twins=self._twins(facts),
         )
+
+    def _followers(self, facts: Facts) -> dict[int, Scale]:
+        key = facts.table.key
+        dated = ((p, facts.table.columns[p].name) for p in set().union(*facts.in_order))
+        return {
+            p: self._pool(key, name).scale for p, name in dated if (key, name) not in self._pools
+        }
 
     def _twins(self, facts: Facts) -> list[Twin]:
         table = facts.table
@@ -162,14 +175,14 @@ class _Builder:
         is_unique = any(name in names for names in self._unique[key])
         return is_unique or (key, name) in self._needed or not self._facts[key].rows
 
-    def _pool(self, key: str, name: str) -> Pool:
+    def _pool(self, key: str, name: str, *, for_each_row: bool = False) -> Pool:
         facts = self._facts[key]
         column = facts.table.columns[position(facts.table, name)]
         is_keyed = (name,) in self._unique[key] or name in facts.table.primary_key
         return Pool.of(
             scale_of(column, self._rotated(facts.values(name), key)[:_MOST_ROWS]),
             self._rotated(self._real_values(key, name), key),
-            size=self._size if is_keyed else 0,
+            size=self._size if is_keyed or for_each_row else 0,
             takes_null=facts.takes_null(column),
         )
 

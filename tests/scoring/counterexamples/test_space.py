@@ -63,6 +63,15 @@ ALLOWED = {
         "SELECT t.id FROM teams t JOIN members m ON m.id = captain WHERE m.team = t.id",
     ),
     "a generated column": (f"{ALL} WHERE months > 0 AND age > 30", f"{ALL} WHERE age >= 30"),
+    "a date after every real one": (
+        f"{ALL} WHERE joined > '2031-05-01'",
+        f"{ALL} WHERE joined >= '2031-05-01'",
+    ),
+    "a date before every real one": (f"{ALL} WHERE quit < '1999-05-01'", "SELECT 0"),
+    "more values than the real rows have": (
+        "SELECT fee FROM members ORDER BY fee LIMIT 40",
+        "SELECT fee FROM members ORDER BY fee",
+    ),
     "a collation": (
         "SELECT id FROM teams WHERE name || '' = 'RED'",
         "SELECT id FROM teams WHERE name = 'RED'",
