@@ -19,6 +19,7 @@ from pytest_t2sql.core.text import one_line
 from pytest_t2sql.judge.execution import contents
 from pytest_t2sql.scoring.compare import runnable
 from pytest_t2sql.scoring.counterexamples.noise import is_unsteady
+from pytest_t2sql.scoring.counterexamples.open_choices import cuts_an_inner_tie
 from pytest_t2sql.scoring.counterexamples.reach import Reach
 from pytest_t2sql.scoring.rows import same_rows
 from pytest_t2sql.scoring.ties import cuts_a_tie
@@ -102,7 +103,7 @@ def _faults_of_query(gold: str, case: Case, source: Source) -> Iterator[tuple[Ki
             "null-gold",
             "returns only NULLs, as many wrong queries would. Add rows that it finds.",
         )
-    elif cuts_a_tie(sql, run, dialect):
+    elif cuts_a_tie(sql, run, dialect) or cuts_an_inner_tie(sql, run, dialect):
         yield "cut-tie", "cuts between rows that tie. Break the tie in the data or in its ORDER BY."
 
 

@@ -7,6 +7,7 @@ choose between. A check that cannot run counts as a choice.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial, reduce
 
 from sqlglot import exp
@@ -44,6 +45,21 @@ def leaves_a_choice(sql: str, run: Run, dialect: str) -> bool:
         return any(check(run) for check in _checks(sql, dialect))
     except (ParseError, QueryError):
         return True
+
+
+def cuts_an_inner_tie(sql: str, run: Run, dialect: str) -> bool:
+    """Whether a sorted subquery or CTE is seen to. One that cannot run alone is passed over."""
+    try:
+        tree = parse_one(sql, dialect)
+    except ParseError:
+        return False
+    for query in tree.find_all(exp.Query):
+        is_inner = query is not tree and not isinstance(query.parent, exp.Exists)
+        if is_inner and _is_cut(query) and query.args.get("order"):
+            with suppress(ParseError, QueryError):
+                if cuts_a_tie(written(_alone(query.copy(), query), dialect), run, dialect):
+                    return True
+    return False
 
 
 @lru_cache(maxsize=256)
