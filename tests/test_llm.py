@@ -42,7 +42,7 @@ def outcome(client, text):
         {"choices": []},
         completion(None),
         completion(" "),
-        completion("SELECT 2 FROM t WHERE", "length"),
+        *(completion("SELECT 2 FROM t", why) for why in ("length", "model_length", "abort")),
     ],
 )
 def test_a_passing_fault_is_retried(fault):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 from collections.abc import Mapping, Set
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from datetime import UTC, datetime
@@ -90,6 +91,8 @@ class AnswerCache:
 
 def _reply(entry: dict[str, Any], request: Request) -> Reply:
     given = entry["reply"]
+    if not math.isfinite(entry["seconds"]):
+        raise ValueError("no report could hold that")
     reply = Reply(
         answer=read_result(given if isinstance(given, str) else Answer(**given), request.dialect),
         seconds=float(entry["seconds"]),

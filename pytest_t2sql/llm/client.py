@@ -221,9 +221,12 @@ def _completion(data: Any) -> Completion:
         content = "".join(part["text"] for part in content if part["type"] == "text")
     text = content or refusal or ""
     # Cut-off SQL can be valid and mean something else, so it is never judged.
-    if choice.get("finish_reason") == "length":
+    ending = choice.get("finish_reason")
+    if ending in ("length", "model_length", "max_tokens"):
         raise AttemptError("unusable", "cut the reply off at the token limit; raise max_tokens")
-    if choice.get("finish_reason") == "content_filter":
+    if ending in ("error", "abort", "insufficient_system_resource"):
+        raise AttemptError("failing", f"broke the reply off ({ending})")
+    if ending == "content_filter":
         raise AttemptError("unusable", "cut the reply off with its content filter")
     if not text.strip():
         raise AttemptError("unusable", "gave an empty reply")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 T = TypeVar("T")
-NOT_ASKED = "not asked: "
+STOPPED = "the suite stopped: "
 
 
 class Asking:
@@ -103,11 +104,13 @@ class Asking:
         if reply := asker.recall(request, repeat):
             return reply
         if reason := self._link.call("permit", self._plan.path):
-            return Reply(error=NOT_ASKED + reason)
+            return Reply(error=STOPPED + reason)
         self._add_thread(asker)
         reply = asker.call(request, repeat)
         if reply.fatal:
             self._link.call("stop", self._plan.path, reply.error)
+            if not reply.traceback:
+                return replace(reply, error=STOPPED + reply.error)
         return reply
 
     def _wait(self, future: Future[T]) -> T:

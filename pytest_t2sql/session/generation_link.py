@@ -13,7 +13,7 @@ from pytest_t2sql.core.errors import FatalError, FileError, OutageError, Problem
 from pytest_t2sql.core.text import count, listing
 from pytest_t2sql.core.variant import Variant
 from pytest_t2sql.llm.threads import in_background
-from pytest_t2sql.session.asking import NOT_ASKED
+from pytest_t2sql.session.asking import STOPPED
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.suite.families import BUILT_IN
 from pytest_t2sql.suite.suite import Suite
@@ -123,5 +123,5 @@ class GenerationLink:
         if "error" not in outcome:
             return outcome["value"]
         if outcome["fatal"]:
-            raise FatalError(NOT_ASKED + outcome["error"])
+            raise FatalError(STOPPED + outcome["error"])
         raise OutageError(outcome["error"])

@@ -9,7 +9,7 @@ import pytest
 from pytest_t2sql.core.text import listing, printable
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.reports.misses import explain, headline, labelled
-from pytest_t2sql.session.asking import NOT_ASKED
+from pytest_t2sql.session.asking import STOPPED
 from pytest_t2sql.session.suite_run import SuiteRun
 
 
@@ -36,7 +36,7 @@ def conclude(verdicts: Sequence[Verdict], run: SuiteRun) -> None:
 
 def _after_a_stop(verdict: Verdict) -> bool:
     """The stop itself is one failed gate, which says more than a thousand failed items."""
-    return verdict.outcome == "error" and (verdict.reason or "").startswith(NOT_ASKED)
+    return verdict.outcome == "error" and (verdict.reason or "").startswith(STOPPED)
 
 
 def _is_known_failure(verdict: Verdict, run: SuiteRun) -> bool:

@@ -108,6 +108,7 @@ def test_damage_is_a_miss_and_a_raw_reply_is_read_again(folder):
     [path] = (folder / "answers").iterdir()
     entry = json.loads(path.read_text())
     changes = [{"version": 2}, {"reply": 3}, {"reply": {"sql": 3}}, {"written": None}]
+    changes.append({"seconds": float("nan")})
     for text in ["", "[]", path.read_text()[:60], *(json.dumps(entry | c) for c in changes)]:
         path.write_text(text)
         assert not asked(folder).cached

@@ -66,6 +66,14 @@ def test_a_dead_endpoint_is_red_with_no_wrong_verdict(run):
     assert "cannot be reached" in result.stdout.str()
 
 
+def test_a_rejected_key_fails_no_item_but_the_suite(run):
+    with Endpoint(lambda call: error(401, "Incorrect key")) as endpoint:
+        result = run(endpoint.url)
+    assert (result.ret, set(result.outcomes.values())) == (1, {"error"})
+    assert result.parseoutcomes()["skipped"] >= CASES
+    result.stdout.fnmatch_lines(["*stopped early: *key was rejected*"])
+
+
 def test_answers_are_paid_for_once(run, pytester, monkeypatch):
     with Endpoint(model) as endpoint:
         first = run(endpoint.url)
