@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Literal
 
 import pytest
@@ -19,8 +18,8 @@ from pytest_t2sql.reports.writing import write_report
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.session.hub import Hub
 from pytest_t2sql.session.options import (
-    baseline_path,
     given_only_python_files,
+    is_the_baseline,
     report_paths,
     runs_tests,
 )
@@ -49,7 +48,7 @@ class Gatekeeper:
         self._session = session
         # If this run is killed, an earlier green report must not be taken for its own.
         for path in report_paths(self._config) if runs_tests(self._config) else ():
-            if path != baseline_path(self._config):
+            if not is_the_baseline(self._config, path):
                 with suppress(OSError):
                     path.unlink()
 
@@ -106,8 +105,12 @@ class Gatekeeper:
             if not suite.passed and not suite.failed:
                 self._leave_for_last_failed(suite)
         for path in report_paths(self._config):
-            if self._would_lower_the_bar(path, self._result):
-                self._written.append(f"t2sql: {path} stays the baseline: no whole run has passed.")
+            # If a red run wrote its own baseline, running it again would be green.
+            if self._result.status != "passed" and is_the_baseline(self._config, path):
+                self._written.append(
+                    f"t2sql: {path} is the baseline, so only a whole run that passes writes it."
+                    " To start anew, run with --t2sql-baseline=none."
+                )
                 continue
             try:
                 write_report(path, self._result)
@@ -169,11 +172,6 @@ class Gatekeeper:
         )
         return summarise(plan, ending, self._hub.baseline)
 
-    def _would_lower_the_bar(self, path: Path, result: RunResult) -> bool:
-        """If a red run replaced its own baseline, running it again would be green."""
-        in_use = path == baseline_path(self._config) and isinstance(self._hub.baseline, Mapping)
-        return in_use and result.status != "passed"
-
     def _leave_for_last_failed(self, suite: SuiteResult) -> None:
         """Only the whole suite can judge a failed gate again, so that is what `--lf` reruns."""
         if cache := getattr(self._config, "cache", None):
@@ -187,6 +185,8 @@ class Gatekeeper:
         message = printable(f"{gate.name}: {gate.message}")
         reasons = {"passed": None, "failed": message, "skipped": (path, 1, message)}
         phases: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
+        plan = self._hub.plans.get(path)
+        facts = {"value": gate.value, "sampled_cases": plan and plan.sampled_cases}
         hook = self._config.hook
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         for phase in phases:
@@ -198,7 +198,7 @@ class Gatekeeper:
                 status,
                 reasons[status],
                 phase,
-                user_properties=[] if gate.value is None else [("value", gate.value)],
+                user_properties=[fact for fact in facts.items() if fact[1] is not None],
             )
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)

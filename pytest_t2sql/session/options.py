@@ -30,9 +30,15 @@ def report_paths(config: pytest.Config) -> list[Path]:
     return [_path(config, name) for name in config.getoption("t2sql_report")]
 
 
-def baseline_path(config: pytest.Config) -> Path | None:
-    name = config.getoption("t2sql_baseline")
-    return _path(config, name) if name else None
+def is_the_baseline(config: pytest.Config, path: Path) -> bool:
+    """However the two are spelt: through `..`, a link, or in another case."""
+    if not (name := config.getoption("t2sql_baseline")):
+        return False
+    baseline = _path(config, name)
+    try:
+        return path.samefile(baseline)
+    except OSError:
+        return os.path.realpath(path) == os.path.realpath(baseline)
 
 
 def load_baseline(config: pytest.Config) -> Baseline | NoBaseline:

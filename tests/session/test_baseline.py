@@ -121,6 +121,21 @@ def test_a_report_replaces_its_own_baseline_only_after_a_green_run(project, spre
     assert rewritten["suites"][0]["metrics"]["ex"] == 0.75
 
 
+@pytest.mark.parametrize("state", ["whole", "damaged", "missing"])
+def test_a_red_run_never_writes_its_baseline_under_another_spelling(project, state):
+    record(project)
+    project.app(misses("pay"))
+    old = project.path / "old.json"
+    if state == "damaged":
+        old.write_text("{")
+    elif state == "missing":
+        old.unlink()
+    for _ in range(2):
+        run = project.run(BASELINE, f"--t2sql-report=../{project.path.name}/old.json")
+        assert run.gates["ex"] == "failed"
+    assert old.exists() == (state != "missing")
+
+
 def test_confidence_tells_chance_from_a_drop_on_any_slice(project):
     cases = [
         {"id": f"c{n}", "question": f"Say {n}", "sql": f"SELECT {n}", "tags": [f"t{n // 6}"]}

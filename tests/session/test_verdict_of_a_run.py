@@ -306,8 +306,10 @@ def test_a_sample_skips_the_gate_of_a_tag_that_it_did_not_draw(project):
     cases = [case | {"tags": [case["id"]]} for case in CASES]
     project.suite(cases=cases, thresholds={f"tag:{case['id']}.ex": 1 for case in CASES})
     project.app()
-    run = project.run("--t2sql-sample=1")
+    run = project.run("--t2sql-sample=1", "--junitxml=junit.xml")
     assert (run.ret, list(run.gates.values()).count("skipped")) == (0, 3)
+    junit = ElementTree.parse(project.path / "junit.xml")
+    assert junit.find(".//property[@name='sampled_cases']").get("value") == "1"
 
 
 def test_a_gates_id_reruns_its_suite(project, spread):
