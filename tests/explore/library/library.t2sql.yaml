@@ -11,10 +11,8 @@ variants: []
 thresholds:
   ex: 0.5
 explore:
-  hypotheses: 2
   rounds: 1
   confirmations: 1
-  calls: 150
 cases:
   - id: late
     question: How many loans have the status 'late'?
@@ -25,3 +23,9 @@ cases:
   - id: fines
     question: What is the total fine on loans of books whose genre is 'crime'?
     sql: SELECT sum(fine) FROM loans JOIN books USING (book_id) WHERE genre = 'crime'
+  - id: genres
+    question: Show each genre and its number of books.
+    sql: SELECT genre, count(*) FROM books GROUP BY genre
+  - id: longest
+    question: What is the title of the book with the most pages?
+    sql: SELECT title FROM books ORDER BY pages DESC LIMIT 1

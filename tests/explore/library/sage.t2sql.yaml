@@ -1,7 +1,5 @@
-# The same, with a generator and a second round.
+# The same, with a generator.
 extends: library.t2sql.yaml
-explore:
-  rounds: 2
 generator:
   model: smollm3-3b
   embedding_model: minilm
