@@ -68,4 +68,7 @@ def hide_in_logs() -> None:
 
 def _masked(record: logging.LogRecord) -> bool:
     record.msg, record.args = secrets.redact(record.getMessage()), None
+    if record.exc_info:
+        record.exc_text = secrets.redact(logging.Formatter().formatException(record.exc_info))
+        record.exc_info = None
     return True

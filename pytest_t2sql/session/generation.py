@@ -19,6 +19,7 @@ from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.settings import Generator
 from pytest_t2sql.core.text import count, printable
 from pytest_t2sql.llm.threads import in_background
+from pytest_t2sql.session.options import cache_folder
 from pytest_t2sql.variants.generator.calls import Calls
 from pytest_t2sql.variants.lock import lock_path
 from pytest_t2sql.variants.lock.entries import Entry
@@ -131,9 +132,8 @@ class Generation:
         file = LockFile(lock_path(suite))
         if generator is None:
             return _Desk(file, None)
-        folder = None if cache is None else self._config.rootpath / cache
-        if folder is None and hasattr(self._config, "cache"):
-            folder = self._config.cache.mkdir("t2sql")
+        config = self._config
+        folder = cache_folder(config, None if cache is None else config.rootpath / cache)
         try:
             calls = Calls(
                 Generator(**generator),

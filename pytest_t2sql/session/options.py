@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,14 @@ def load_baseline(config: pytest.Config) -> Baseline | NoBaseline:
         return read_baseline(_path(config, name))
     except FileError as error:
         return NoBaseline(f"the baseline is unusable: {error}", fails=True, unusable=True)
+
+
+def cache_folder(config: pytest.Config, named: Path | None) -> Path | None:
+    """The suite's own, or one in pytest's cache. None if that is off or cannot be written."""
+    if named is None and hasattr(config, "cache"):
+        with suppress(OSError):
+            return config.cache.mkdir("t2sql")
+    return named
 
 
 def given_only_python_files(config: pytest.Config) -> bool:

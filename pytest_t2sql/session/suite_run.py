@@ -26,7 +26,7 @@ from pytest_t2sql.scoring.gates import judges_of, with_error_gate
 from pytest_t2sql.session.asking import Asking
 from pytest_t2sql.session.fixture import AppFixture
 from pytest_t2sql.session.link import Link
-from pytest_t2sql.session.options import runs_tests
+from pytest_t2sql.session.options import cache_folder, runs_tests
 from pytest_t2sql.session.plan import Plan
 from pytest_t2sql.suite.load import load_suite
 from pytest_t2sql.suite.suite import Extensions
@@ -138,9 +138,7 @@ class SuiteRun:
         return self._asker[1]
 
     def _cache_folder(self) -> Path | None:
-        if self.suite.cache.dir is None and hasattr(self._config, "cache"):
-            return self._config.cache.mkdir("t2sql")
-        return self.suite.cache.dir
+        return cache_folder(self._config, self.suite.cache.dir)
 
     def _probe_cache(self) -> ProbeCache | None:
         if any(case.compare.probe for case in self.suite.cases) and (root := self._cache_folder()):

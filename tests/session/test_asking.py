@@ -31,6 +31,14 @@ def test_workers_give_the_verdicts_and_gates_of_a_serial_run(project):
     assert summary("-n2", "--t2sql-concurrency=4") == serial
 
 
+def test_a_cache_that_cannot_be_written_fails_no_item(project):
+    project.suite()
+    project.app()
+    project.write("a-file", "")
+    run = project.run("-o", "cache_dir=a-file/cache")
+    assert (run.ret, set(run.outcomes.values())) == (0, {"correct"})
+
+
 def test_concurrency_overlaps_calls(project):
     project.suite(cases=MANY, concurrency=8)
     project.app(WAITS_FOR.format(8), MANY)

@@ -19,6 +19,7 @@ from pytest_t2sql.core.settings import Generator
 from pytest_t2sql.core.text import printable
 from pytest_t2sql.explore.journal import Journal
 from pytest_t2sql.llm.threads import in_background
+from pytest_t2sql.session.options import cache_folder
 from pytest_t2sql.variants.codex import Archetype, Codex, read_codex, write_codex
 from pytest_t2sql.variants.generator.calls import Calls
 from pytest_t2sql.variants.lock import lock_path
@@ -36,10 +37,6 @@ def entries_of(codex: Codex) -> Entries:
 
 def codex_of(entries: Entries) -> Codex:
     return Codex(tuple(Archetype(**each) for each in entries))
-
-
-def cache_folder(config: pytest.Config, named: Path | None) -> Path | None:
-    return named or (config.cache.mkdir("t2sql") if hasattr(config, "cache") else None)
 
 
 @dataclass

@@ -29,8 +29,9 @@ from pytest_t2sql.explore.reasoning import PaidCaller
 from pytest_t2sql.explore.search import Search
 from pytest_t2sql.explore.sources import sources_digest
 from pytest_t2sql.runner import Runner
-from pytest_t2sql.session.exploring.desk import cache_folder, codex_of, entries_of
+from pytest_t2sql.session.exploring.desk import codex_of, entries_of
 from pytest_t2sql.session.exploring.main_thread import MainThread
+from pytest_t2sql.session.options import cache_folder
 from pytest_t2sql.session.suite_run import LINK, SuiteRun, relative
 from pytest_t2sql.variants.codex import Codex, codex_path
 from pytest_t2sql.variants.found import Found
