@@ -3,13 +3,13 @@
 import argparse
 import json
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,20 +74,31 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def pytest(folder, *arguments, python=sys.executable, times=3):
-    """The least of a few whole processes, which also leaves out compiling bytecode."""
-    costs = []
-    for _ in range(times):
-        with (folder / "log").open("w") as log:
-            start = time.perf_counter()
-            command = [python, "-m", "pytest", "-q", *arguments]
-            process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit((folder / "log").read_text()[-3000:])
-        peak = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
-        costs.append(Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak))
-    return Cost(*map(min, zip(*costs, strict=True)))
+def pytest(folder, *arguments, python=sys.executable):
+    """What one whole process costs."""
+    with (folder / "log").open("w") as log:
+        start = time.perf_counter()
+        command = [python, "-m", "pytest", "-q", *arguments]
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit((folder / "log").read_text()[-3000:])
+    peak = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
+
+
+def in_turns(rounds, *measures):
+    """The least of each. They take turns, so that a machine's drift meets them all alike."""
+    turns = [[measure() for measure in measures] for _ in range(rounds)]
+    return [min(own) for own in zip(*turns, strict=True)]
+
+
+def timed(folder, *arguments, **options):
+    return lambda: pytest(folder, *arguments, **options).seconds
+
+
+def cpu_timed(folder, *arguments):
+    return lambda: pytest(folder, *arguments).cpu
 
 
 def numbered_cases(count):
@@ -95,17 +106,29 @@ def numbered_cases(count):
 
 
 def write_suite(folder, cases, app_code=INSTANT_APP, **keys):
+    folder.mkdir(exist_ok=True)
     answers = {case[key]: case["sql"] for case in cases for key in ("id", "question")}
     (folder / "answers.json").write_text(json.dumps(answers))
     (folder / "app.py").write_text(app_code)
     suite = {"database": str(SHOP), "app": "app:answer", "variants": [], "cases": cases} | keys
     (folder / "bench.t2sql.yaml").write_text(yaml.safe_dump(suite, sort_keys=False))
+    return folder
 
 
-def empty_tests(folder, count, **options):
-    (folder / "empty").mkdir(exist_ok=True)
-    (folder / "empty" / "test_empty.py").write_text(EMPTY_TESTS.format(count))
-    return pytest(folder / "empty", **options)
+def write_empty_tests(folder, count):
+    folder.mkdir(exist_ok=True)
+    (folder / "test_empty.py").write_text(EMPTY_TESTS.format(count))
+    return folder
+
+
+def write_peer(folder, cases, app_code):
+    folder.mkdir()
+    (folder / "app.py").write_text(app_code)
+    (folder / "cases.json").write_text(json.dumps(cases))
+    (folder / "test_peer.py").write_text(PEER_TEST.format(n=IN_FLIGHT))
+    with closing(sqlite3.connect(folder / "shop.sqlite")) as connection:
+        connection.executescript(SHOP.read_text("utf-8"))
+    return folder
 
 
 @contextmanager
@@ -121,47 +144,47 @@ def endpoint():
 def waiting(folder, options):
     cases = numbered_cases(CASES)
     with endpoint() as url:
-        write_suite(folder, cases, POSTING_APP.format(url=url), concurrency=IN_FLIGHT)
-        ours = pytest(folder, "--t2sql").seconds
-        yield "500 cases, a Python app ÷ the latency limit", ours / LIMIT, 1.45
-
+        code, app = POSTING_APP.format(url=url), {"model": "m", "base_url": url}
+        python = write_suite(folder / "python", cases, code, concurrency=IN_FLIGHT)
+        model = write_suite(folder / "model", cases, app=app, concurrency=IN_FLIGHT)
+        runs = [
+            timed(python, "--t2sql"),
+            timed(model, "--t2sql", "--t2sql-refresh"),
+            timed(model, "--t2sql"),
+        ]
         if options.peer:
-            peer = folder / "peer"
-            peer.mkdir()
-            shutil.copy(folder / "app.py", peer)
-            (peer / "cases.json").write_text(json.dumps(cases))
-            (peer / "test_peer.py").write_text(PEER_TEST.format(n=IN_FLIGHT))
-            with closing(sqlite3.connect(peer / "shop.sqlite")) as connection:
-                connection.executescript(SHOP.read_text("utf-8"))
-            yield "The same ÷ evaldata", ours / pytest(peer, python=options.peer).seconds, 1
-            shutil.rmtree(peer)
-
-        write_suite(folder, cases, app={"model": "m", "base_url": url}, concurrency=IN_FLIGHT)
-        fresh = pytest(folder, "--t2sql", "--t2sql-refresh").seconds
-        yield "500 cases, a `model` app ÷ the limit", fresh / LIMIT, 1.8
-        yield "The same from the cache ÷ the limit", pytest(folder, "--t2sql").seconds / LIMIT, 0.6
+            runs.append(timed(write_peer(folder / "peer", cases, code), python=options.peer))
+        ours, fresh, cached, *peer = in_turns(5, *runs)
+    yield "500 cases, a Python app ÷ the latency limit", ours / LIMIT, 1.45
+    if peer:
+        yield "The same ÷ evaldata", ours / peer[0], 1
+    yield "500 cases, a `model` app ÷ the limit", fresh / LIMIT, 1.8
+    yield "The same from the cache ÷ the limit", cached / LIMIT, 0.6
 
 
 def workers(folder, options):
     slow = "import time\n" + INSTANT_APP.replace("    return", "    time.sleep(0.2)\n    return")
     write_suite(folder, numbered_cases(80), slow)
-    spread, serial = (pytest(folder, "--t2sql", n, times=1).seconds for n in ("-n4", "-n0"))
+    spread, serial = in_turns(2, timed(folder, "--t2sql", "-n4"), timed(folder, "--t2sql"))
     yield "80 cases, an app that takes 200 ms: `-n 4` ÷ serial", spread / serial, 0.5
 
 
 def items(folder, options):
-    write_suite(folder, numbered_cases(10_000))
-    small = pytest(folder, "--t2sql", times=2)
-    write_suite(folder, numbered_cases(100_000))
-    large = pytest(folder, "--t2sql", times=1)
-    empty = empty_tests(folder, 10_000, times=2)
-    yield "10,000 originals ÷ as many empty tests, in CPU", small.cpu / empty.cpu, 4
-    yield "100,000 originals ÷ 10,000", large.seconds / small.seconds, 11
-    yield "100,000 originals, peak memory in GB", large.gigabytes, 1.5
+    """The long run is made once, so it is set against the mean of short ones on either side."""
+    small = write_suite(folder / "small", numbered_cases(10_000))
+    empty = write_empty_tests(folder / "empty", 10_000)
+    ours, theirs = in_turns(2, cpu_timed(small, "--t2sql"), cpu_timed(empty))
+    yield "10,000 originals ÷ as many empty tests, in CPU", ours / theirs, 4
+
+    large = write_suite(folder / "large", numbered_cases(100_000))
+    before, long, after = (pytest(each, "--t2sql") for each in (small, large, small))
+    yield "100,000 originals ÷ 10,000", 2 * long.seconds / (before.seconds + after.seconds), 11
+    yield "100,000 originals, peak memory in GB", long.gigabytes, 1.5
 
 
 def cells(folder, options):
-    base, long, wide = (cell_scores.seconds(*size, 10**6, 1) for size in cell_scores.SIZES)
+    runs = (partial(cell_scores.seconds, *size, 10**6, 1) for size in cell_scores.SIZES)
+    base, long, wide = in_turns(5, *runs)
     yield "Partial cells: 100,000 × 5 ÷ 10,000 × 5", long / base, 15
     yield "Partial cells: 10,000 × 30 ÷ 10,000 × 5", wide / base, 10
 
@@ -177,24 +200,22 @@ def spider(folder, options):
         if (options.spider / "database" / row["db_id"]).exists()
     ]
     database = f"{options.spider.resolve()}/database/${{db}}/${{db}}.sqlite"
-    families = ["tqa", "jqe", "sage"]
-    write_suite(
-        folder, cases, ORIGINAL_GOLD_APP, database=database, variants=families, thresholds={"ex": 0}
-    )
-    ours = pytest(folder, "--t2sql", times=2)
-    empty = empty_tests(folder, len(cases) * 8, times=2)
-    yield "Spider with all variants ÷ as many empty tests, in CPU", ours.cpu / empty.cpu, 10
+    keys = {"database": database, "variants": ["tqa", "jqe", "sage"], "thresholds": {"ex": 0}}
+    suite = write_suite(folder / "suite", cases, ORIGINAL_GOLD_APP, **keys)
+    empty = write_empty_tests(folder / "empty", len(cases) * 8)
+    ours, theirs = in_turns(2, cpu_timed(suite, "--t2sql"), cpu_timed(empty))
+    yield "Spider with all variants ÷ as many empty tests, in CPU", ours / theirs, 10
 
 
 def tables(folder, options):
-    def cost(count):
+    def run(count):
         script = "".join(
             f"CREATE TABLE store_{n}_sales (sale_id INTEGER PRIMARY KEY, region TEXT, amount REAL,"
             f" parent_id INTEGER REFERENCES store_{n // 2}_sales); INSERT INTO store_{n}_sales"
             " VALUES (1, 'north', 5, 1), (2, 'south', 7, 2), (3, 'south', 9, NULL);\n"
             for n in range(count)
         )
-        (folder / "wide.sql").write_text(script)
+        (folder / f"{count}.sql").write_text(script)
         cases = [
             {
                 "id": f"c{n}",
@@ -203,25 +224,24 @@ def tables(folder, options):
             }
             for n in range(20)
         ]
-        write_suite(
-            folder,
+        suite = write_suite(
+            folder / str(count),
             cases,
             ORIGINAL_GOLD_APP.replace("    return", "    request.schema.ddl()\n    return"),
-            database="wide.sql",
+            database=f"../{count}.sql",
             variants=["tqa", "jqe", "sage"],
             roles={"clerk": {"select": {"store_1_sales": "*"}}},
             thresholds={"ex": 0, "violation_rate": 1},
         )
-        return pytest(folder, "--t2sql", times=2).seconds
+        return timed(suite, "--t2sql")
 
-    yield "A schema of 1,000 tables ÷ 100", cost(1000) / cost(100), 12
+    wide, narrow = in_turns(2, run(1000), run(100))
+    yield "A schema of 1,000 tables ÷ 100", wide / narrow, 12
 
 
 def idle(folder, options):
-    """In turns, since the difference is smaller than a machine's drift."""
-    (folder / "test_empty.py").write_text(EMPTY_TESTS.format(10))
-    turns = [[pytest(folder, *off, times=1) for off in ((), ["-pno:t2sql"])] for _ in range(30)]
-    on, off = (min(cost.seconds for cost in side) for side in zip(*turns, strict=True))
+    write_empty_tests(folder, 10)
+    on, off = in_turns(60, timed(folder), timed(folder, "-pno:t2sql"))
     yield "`pytest` without `--t2sql` ÷ without the plugin", on / off, 1.03
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pytest_t2sql.core.errors import FatalError, OutageError
-from pytest_t2sql.core.garbage import collector_paused
+from pytest_t2sql.core.garbage import long_lived
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.llm.endpoint import Endpoint
 from pytest_t2sql.llm.faults import (
@@ -177,7 +177,7 @@ class Client:
     def _new_sdk(self) -> openai.OpenAI:
         # Given no key at all, the library would send OPENAI_API_KEY.
         key = self.endpoint.key() or "none"
-        with collector_paused():
+        with long_lived():
             import openai
 
         options: dict[str, Any] = {

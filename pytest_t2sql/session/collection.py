@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_t2sql.core.case import Slot
+from pytest_t2sql.core.garbage import long_lived
 from pytest_t2sql.session.fixture import FIXTURE, AppFixture
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.nodes import SlotItem, SuiteFile
@@ -36,7 +37,9 @@ class Collection:
     def open(self, file: SuiteFile) -> SuiteRun:
         """pytest collects a file anew for each argument that names it."""
         if file.path not in self._runs:
-            run = SuiteRun(file.path, file.nodeid, self._config, Extensions.from_hooks(file.ihook))
+            extensions = Extensions.from_hooks(file.ihook)
+            with long_lived():
+                run = SuiteRun(file.path, file.nodeid, self._config, extensions)
             self._closing.callback(run.close)
             self._runs[file.path] = run
         return self._runs[file.path]
@@ -70,7 +73,8 @@ class Collection:
                 selected[item.run][item.slot.id] = item.slot
         for run, slots in selected.items():
             if run.suite.app or run.fixture:
-                run.begin(list(slots.values()), self._link)
+                with long_lived():
+                    run.begin(list(slots.values()), self._link)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:

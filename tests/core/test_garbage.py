@@ -1,13 +1,26 @@
 import gc
+import weakref
 
 import pytest
 
-from pytest_t2sql.core.garbage import collector_paused
+from pytest_t2sql.core.garbage import end_run, long_lived
 
 
-def test_the_collector_is_left_as_it_was_found():
-    with collector_paused():
-        with pytest.raises(ImportError), collector_paused():
+class Cycle:
+    def __init__(self):
+        self.own = self
+
+
+def test_what_a_run_kept_is_freed_after_it():
+    with long_lived():
+        with pytest.raises(ImportError), long_lived():
             raise ImportError
         assert not gc.isenabled()
+        kept = weakref.ref(Cycle())
     assert gc.isenabled()
+    later = weakref.ref(Cycle())
+    gc.collect()
+    assert (bool(kept()), later()) == (True, None)
+    end_run()
+    gc.collect()
+    assert kept() is None
