@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,29 @@ from tests.support import SHOP
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def kept_modules():
+    kept = {}
+    yield kept
+    sys.modules.update(kept)
+
+
+@pytest.fixture
+def pytester(kept_modules, pytester, tmp_path_factory):
+    """pytester forgets all that a test imported. Libraries stay, or later tests meet two copies."""
+    before = set(sys.modules)
+    yield pytester
+    temporary = str(tmp_path_factory.getbasetemp())
+    for name in sys.modules.keys() - before:
+        top = getattr(sys.modules.get(name.partition(".")[0]), "__spec__", None)
+        if top and not any(str(place).startswith(temporary) for place in places_of(top)):
+            kept_modules[name] = sys.modules[name]
+
+
+def places_of(spec):
+    return [spec.origin, *(spec.submodule_search_locations or ())]
 
 
 @pytest.fixture(scope="session")

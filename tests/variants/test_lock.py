@@ -135,7 +135,9 @@ def test_of_two_runs_the_first_text_stands_until_its_source_changes(path):
     assert other.keep("a", "tqa", asking("third", source="new")).question == "third"
 
 
-def test_processes_that_write_at_once_lose_nothing(path):
+def test_processes_that_write_at_once_lose_and_leave_nothing(path, tmp_path_factory, monkeypatch):
+    temporary = tmp_path_factory.mktemp("temporary")
+    monkeypatch.setenv("TMPDIR", str(temporary))
     script = (
         "import sys, pathlib\n"
         "from pytest_t2sql.variants.lock.file import Entry, LockFile\n"
@@ -147,6 +149,7 @@ def test_processes_that_write_at_once_lose_nothing(path):
     found = read_lock(path).found("a")
     assert list(found) == [f"found-{n}" for n in range(1, 51)]
     assert len({entry.question for entry in found.values()}) == 50
+    assert list(temporary.iterdir()) == []
 
 
 def test_no_secret_is_written(path, monkeypatch):

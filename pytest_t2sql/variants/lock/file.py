@@ -6,7 +6,7 @@ import math
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -26,6 +26,21 @@ _HEADER = """\
 """
 _PROSE = ("question", "evidence", "description", "value_notes")
 _WAIT_SECONDS = 60
+
+
+@contextmanager
+def _turn_at(path: Path) -> Iterator[None]:
+    """One process at a time. Not beside the lock, where a killed run would litter a repository."""
+    from filelock import FileLock
+
+    turn = Path(tempfile.gettempdir(), f"t2sql-{digest(str(path.resolve()))}.turn")
+    with FileLock(turn, timeout=_WAIT_SECONDS):
+        try:
+            yield
+        finally:
+            # Safe while it is held: a process that then locks the removed file tries again.
+            with suppress(OSError):
+                turn.unlink()
 
 
 class LockFile:
@@ -72,12 +87,8 @@ class LockFile:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        from filelock import FileLock
-
-        # Not beside the lock, where it would litter the user's repository.
-        turn = Path(tempfile.gettempdir(), f"t2sql-{digest(str(self.path.resolve()))}.turn")
         try:
-            with self._threads, FileLock(turn, timeout=_WAIT_SECONDS):
+            with self._threads, _turn_at(self.path):
                 if (stamp := self._stamp_now()) != self._stamp:
                     self.lock, self._stamp = read_lock(self.path), stamp
                 yield
