@@ -10,19 +10,20 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """For making what lasts the whole run, such as modules and items. No collection scans it."""
+    """For making what lasts the whole run, such as modules. It joins the oldest generation."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        # Left frozen, it would be hidden from `gc.get_referrers`, on which Hypothesis relies.
         gc.freeze()
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 
 
-def end_run() -> None:
-    """A process that goes on can free it all again. One that exits need not look at it."""
-    gc.unfreeze()
+def skip_collecting_at_exit() -> None:
+    """pytest has collected garbage by then, and what is left goes with the process."""
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)

@@ -73,8 +73,7 @@ class Collection:
                 selected[item.run][item.slot.id] = item.slot
         for run, slots in selected.items():
             if run.suite.app or run.fixture:
-                with long_lived():
-                    run.begin(list(slots.values()), self._link)
+                run.begin(list(slots.values()), self._link)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:

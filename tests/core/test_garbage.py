@@ -3,7 +3,7 @@ import weakref
 
 import pytest
 
-from pytest_t2sql.core.garbage import end_run, long_lived
+from pytest_t2sql.core.garbage import long_lived
 
 
 class Cycle:
@@ -11,16 +11,13 @@ class Cycle:
         self.own = self
 
 
-def test_what_a_run_kept_is_freed_after_it():
+def test_the_collector_works_as_before_afterwards():
     with long_lived():
         with pytest.raises(ImportError), long_lived():
             raise ImportError
         assert not gc.isenabled()
-        kept = weakref.ref(Cycle())
+        dropped, holder = weakref.ref(Cycle()), [Cycle()]
     assert gc.isenabled()
-    later = weakref.ref(Cycle())
+    assert any(each is holder for each in gc.get_referrers(holder[0]))
     gc.collect()
-    assert (bool(kept()), later()) == (True, None)
-    end_run()
-    gc.collect()
-    assert kept() is None
+    assert dropped() is None

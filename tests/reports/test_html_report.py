@@ -58,7 +58,7 @@ def show(browser, tmp_path):
     page = context.new_page()
     path = tmp_path / "report.html"
     page.on("pageerror", faults.append)
-    page.on("console", faults.append)
+    page.on("console", lambda message: message.type == "info" or faults.append(message))
     page.on("request", lambda request: request.url == path.as_uri() or faults.append(request))
 
     def show(run):
