@@ -45,9 +45,9 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("t2sql"):
         sys.meta_path.insert(0, _Unrewritten)
         config.add_cleanup(lambda: sys.meta_path.remove(_Unrewritten))
-        from pytest_t2sql.core.garbage import long_lived, skip_collecting_at_exit
+        from pytest_t2sql.core.garbage import end_run, long_lived
 
-        skip_collecting_at_exit()
+        config.add_cleanup(end_run)
         with long_lived():
             from pytest_t2sql.session.start import start
 

@@ -23,7 +23,14 @@ def long_lived() -> Iterator[None]:
             gc.enable()
 
 
-def skip_collecting_at_exit() -> None:
-    """pytest has collected garbage by then, and what is left goes with the process."""
+def collect_for_the_last_time() -> None:
+    """pytest would scan what is left again, and again."""
+    gc.collect()
+    gc.freeze()
+
+
+def end_run() -> None:
+    """A process that goes on can free it all. One that exits need not look at it."""
+    gc.unfreeze()
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from pytest_t2sql.apps.asker import Asker
@@ -15,7 +16,7 @@ from pytest_t2sql.core.errors import OutageError
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.request import Reply
 from pytest_t2sql.core.verdict import Verdict
-from pytest_t2sql.llm.threads import in_background
+from pytest_t2sql.llm.threads import in_background, is_done
 from pytest_t2sql.runner import Runner
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.plan import Plan
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 STOPPED = "the suite stopped: "
+_IDLE_AFTER = 0.1
+"""Seconds in which the first calls have gone out."""
 
 
 class Asking:
@@ -38,6 +41,8 @@ class Asking:
         self._pool: list[Future[None]] = []
         self._pausing = True
         self._growing = threading.Lock()
+        self._to_import = ["pytest_t2sql.reports.terminal", "pytest_t2sql.apps.replies"]
+        """Needed later, and loaded while there is nothing to do but wait for the app."""
         self.loop: AbstractEventLoop | None = None
         """An async fixture's own loop, which runs only while the main thread waits here."""
 
@@ -81,7 +86,11 @@ class Asking:
 
     def _posted(self, item: Item, repeat: int, asker: Asker) -> Reply:
         task = self._positions[item.slot.id] * self._plan.repeat + repeat
-        posted = self._wait(self._link.submit("reply", self._plan.path, task))
+        reply = self._link.submit("reply", self._plan.path, task)
+        if self.loop is None and self._to_import and not is_done(reply, _IDLE_AFTER):
+            while self._to_import:
+                import_module(self._to_import.pop())
+        posted = self._wait(reply)
         # None means that another worker could not prepare the item, so nobody has asked it yet.
         return self._in_turn(item, repeat, asker) if posted is None else Reply.from_dict(posted)
 

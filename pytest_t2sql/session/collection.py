@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_t2sql.core.case import Slot
-from pytest_t2sql.core.garbage import long_lived
+from pytest_t2sql.core.garbage import collect_for_the_last_time, long_lived
 from pytest_t2sql.session.fixture import FIXTURE, AppFixture
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.nodes import SlotItem, SuiteFile
@@ -104,6 +104,9 @@ class Collection:
             goes_on = isinstance(nextitem, SlotItem) and nextitem.run is item.run
             if not goes_on or item.session.shouldfail or item.session.shouldstop:
                 item.run.pause(wait=True)
+
+    def pytest_unconfigure(self) -> None:
+        collect_for_the_last_time()
 
     def pytest_keyboard_interrupt(self) -> None:
         for run in self._runs.values():
