@@ -18,7 +18,8 @@ from pytest_t2sql.core.request import Reply
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.llm.threads import in_background, is_done
 from pytest_t2sql.runner import Runner
-from pytest_t2sql.session.link import Link
+from pytest_t2sql.session.link import Link, LocalLink
+from pytest_t2sql.session.lookahead import Lookahead
 from pytest_t2sql.session.plan import Plan
 from pytest_t2sql.variants.items import Item
 
@@ -39,6 +40,7 @@ class Asking:
         self._positions = {slot.id: position for position, slot in enumerate(selected)}
         self._prepared: Once[Item | Verdict] = Once()
         self._pool: list[Future[None]] = []
+        self._lookahead: Lookahead | None = None
         self._pausing = True
         self._growing = threading.Lock()
         self._to_import = ["pytest_t2sql.reports.terminal", "pytest_t2sql.apps.replies"]
@@ -49,6 +51,8 @@ class Asking:
     def verdicts(self, slot: Slot, asker: Asker, *, ahead: bool) -> list[Verdict]:
         if ahead and not self._pool:
             self._pausing = False
+            if isinstance(self._link, LocalLink):  # a worker cannot know which tasks it will get
+                self._lookahead = Lookahead(self._selected, self._item, self._plan.concurrency)
             self._add_thread(asker)
         item = self._item(slot)
         if isinstance(item, Verdict):
@@ -67,6 +71,9 @@ class Asking:
         with self._growing:
             self._pausing = True
             pool, self._pool = self._pool, []
+        if self._lookahead:
+            self._lookahead.stop()
+            pool.append(self._lookahead.ended)
         for thread in pool if wait else ():
             self._wait(thread)
 
@@ -115,6 +122,8 @@ class Asking:
         if reason := self._link.call("permit", self._plan.path):
             return Reply(error=STOPPED + reason)
         self._add_thread(asker)
+        if self._lookahead:
+            self._lookahead.reach(self._positions[item.slot.id])
         reply = asker.call(request, repeat)
         if reply.fatal:
             self._link.call("stop", self._plan.path, reply.error)

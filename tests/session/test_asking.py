@@ -45,6 +45,40 @@ def test_concurrency_overlaps_calls(project):
     assert project.run().ret == 0
 
 
+def test_the_next_items_are_prepared_during_a_call_and_each_only_once(project):
+    project.suite(cases=MANY, concurrency=2, variants=["noted"])
+    project.write(
+        "conftest.py",
+        """
+        from pytest_t2sql import Family, Variant
+
+        class Noted(Family):
+            name = "noted"
+
+            def write(self, case, slot, context):
+                with open(f"{case.id}.written", "a") as file:
+                    file.write("once")
+                return Variant(change="politely", question=f"Please: {case.question}")
+
+        def pytest_t2sql_families():
+            return [Noted()]
+        """,
+    )
+    # Both threads are held by the first case until an item of the second has been prepared.
+    project.app(
+        """
+        deadline = time.monotonic() + 30
+        while not pathlib.Path("n1.written").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        time.sleep(0.05)
+        """,
+        MANY,
+    )
+    assert project.run().ret == 0
+    assert [file.read_text() for file in project.path.glob("*.written")] == ["once"] * len(MANY)
+
+
 @pytest.mark.parametrize("mode", ["load", "loadscope", "loadgroup", "worksteal"])
 def test_workers_multiply_the_calls_in_flight(project, mode):
     project.suite(cases=MANY, concurrency=6)
