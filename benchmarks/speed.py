@@ -54,6 +54,25 @@ def test_all():
     summary = run_benchmark(cases, solver, scorers=[ExecutionAccuracy()], max_concurrency={n})
     assert summary.accuracy == 1
 """
+# What pytest and the app cost on this machine, with no suite to read and no gate to judge.
+BARE_TEST = """\
+import json, sqlite3
+from concurrent.futures import ThreadPoolExecutor
+import pytest
+from app import ask
+
+CASES = json.load(open("cases.json"))
+SHOP = sqlite3.connect("shop.sqlite")
+
+@pytest.fixture(scope="session")
+def replies():
+    with ThreadPoolExecutor({n}) as pool:
+        yield [pool.submit(ask, case["question"]) for case in CASES]
+
+@pytest.mark.parametrize("n", range(len(CASES)))
+def test_case(n, replies):
+    assert list(SHOP.execute(replies[n].result())) == list(SHOP.execute(CASES[n]["sql"]))
+"""
 INSTANT_APP = """\
 import json
 
@@ -121,11 +140,11 @@ def write_empty_tests(folder, count):
     return folder
 
 
-def write_peer(folder, cases, app_code):
+def write_peer(folder, cases, app_code, test_code):
     folder.mkdir()
     (folder / "app.py").write_text(app_code)
     (folder / "cases.json").write_text(json.dumps(cases))
-    (folder / "test_peer.py").write_text(PEER_TEST.format(n=IN_FLIGHT))
+    (folder / "test_peer.py").write_text(test_code.format(n=IN_FLIGHT))
     with closing(sqlite3.connect(folder / "shop.sqlite")) as connection:
         connection.executescript(SHOP.read_text("utf-8"))
     return folder
@@ -151,13 +170,16 @@ def waiting(folder, options):
             timed(python, "--t2sql"),
             timed(model, "--t2sql", "--t2sql-refresh"),
             timed(model, "--t2sql"),
+            timed(write_peer(folder / "bare", cases, code, BARE_TEST)),
         ]
         if options.peer:
-            runs.append(timed(write_peer(folder / "peer", cases, code), python=options.peer))
-        ours, fresh, cached, *peer = in_turns(5, *runs)
+            evaldata = write_peer(folder / "peer", cases, code, PEER_TEST)
+            runs.append(timed(evaldata, python=options.peer))
+        ours, fresh, cached, bare, *peer = in_turns(5, *runs)
     yield "500 cases, a Python app ÷ the latency limit", ours / LIMIT, 1.45
     if peer:
         yield "The same ÷ evaldata", ours / peer[0], 1
+    yield "500 cases, a bare pytest prototype ÷ the limit", bare / LIMIT, None
     yield "500 cases, a `model` app ÷ the limit", fresh / LIMIT, 1.8
     yield "The same from the cache ÷ the limit", cached / LIMIT, 0.6
 
@@ -262,7 +284,8 @@ def main():
         print(f"Measuring {name}...", file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder:
             for work, figure, target in BENCHMARKS[name](Path(folder), options):
-                rows.append([work, f"{figure:.2f}", target, "yes" if figure <= target else "NO"])
+                met = target and ("yes" if figure <= target else "NO")
+                rows.append([work, f"{figure:.2f}", target, met])
     print(tabulate(rows, ["Work", "Measured", "Target", "Met"], "github", disable_numparse=True))
 
 
