@@ -23,6 +23,11 @@ def long_lived() -> Iterator[None]:
             gc.enable()
 
 
+def keep_until_the_end() -> None:
+    """No collection scans what exists now. Not for a run in which Hypothesis may have a test."""
+    gc.freeze()
+
+
 def collect_for_the_last_time() -> None:
     """pytest would scan what is left again, and again."""
     gc.collect()

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_t2sql.core.case import Slot
-from pytest_t2sql.core.garbage import collect_for_the_last_time, long_lived
+from pytest_t2sql.core.garbage import collect_for_the_last_time, keep_until_the_end, long_lived
 from pytest_t2sql.session.fixture import FIXTURE, AppFixture
 from pytest_t2sql.session.link import Link
 from pytest_t2sql.session.nodes import SlotItem, SuiteFile
@@ -74,6 +74,8 @@ class Collection:
         for run, slots in selected.items():
             if run.suite.app or run.fixture:
                 run.begin(list(slots.values()), self._link)
+        if all(isinstance(item, SlotItem) for item in session.items):
+            keep_until_the_end()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:

@@ -144,3 +144,22 @@ def test_a_suite_that_a_marker_deselects_is_said_to_be_unchecked(project):
     project.app()
     project.write("test_unit.py", "def test_unit(): assert True")
     assert "shop.t2sql.yaml was NOT CHECKED" in project.run("-m", "not t2sql").output
+
+
+def test_nothing_is_hidden_from_the_garbage_collector_of_other_tests(project):
+    project.suite()
+    project.app()
+    project.write(
+        "test_own.py",
+        """
+        import gc
+
+        HOLDER = [set()]
+
+        def test_referrers():
+            assert any(each is HOLDER for each in gc.get_referrers(HOLDER[0]))
+        """,
+    )
+    run = project.run()
+    assert run.ret == 0
+    assert "test_own.py ." in run.output
