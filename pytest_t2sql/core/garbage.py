@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import atexit
 import gc
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_keeping = threading.Event()
 
 
 @contextmanager
@@ -16,15 +19,19 @@ def long_lived() -> Iterator[None]:
     try:
         yield
     finally:
-        # Left frozen, it would be hidden from `gc.get_referrers`, on which Hypothesis relies.
         gc.freeze()
-        gc.unfreeze()
+        if not _keeping.is_set():
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 
 
 def keep_until_the_end() -> None:
-    """No collection scans what exists now. Not for a run in which Hypothesis may have a test."""
+    """No collection scans what exists now, or is long-lived later.
+
+    That hides it from `gc.get_referrers`, on which other people's tests may rely: Hypothesis does.
+    """
+    _keeping.set()
     gc.freeze()
 
 
@@ -36,6 +43,7 @@ def collect_for_the_last_time() -> None:
 
 def end_run() -> None:
     """A process that goes on can free it all. One that exits need not look at it."""
+    _keeping.clear()
     gc.unfreeze()
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)

@@ -3,7 +3,7 @@ import weakref
 
 import pytest
 
-from pytest_t2sql.core.garbage import long_lived
+from pytest_t2sql.core.garbage import end_run, keep_until_the_end, long_lived
 
 
 class Cycle:
@@ -21,3 +21,17 @@ def test_the_collector_works_as_before_afterwards():
     assert any(each is holder for each in gc.get_referrers(holder[0]))
     gc.collect()
     assert dropped() is None
+
+
+def test_what_a_run_kept_is_freed_after_it():
+    keep_until_the_end()
+    try:
+        with long_lived():
+            kept = weakref.ref(Cycle())
+        later = weakref.ref(Cycle())
+        gc.collect()
+        assert (bool(kept()), later()) == (True, None)
+    finally:
+        end_run()
+    gc.collect()
+    assert kept() is None
