@@ -125,7 +125,10 @@ def making_a_copy() -> Iterator[None]:
 def _release(workers: Workers, lock: sqlite3.Connection, folder: Path) -> None:
     workers.close()
     lock.close()
-    shutil.rmtree(folder, ignore_errors=True)
+    for _ in range(5):  # after Ctrl-C, another thread may add a copy meanwhile
+        shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            return
 
 
 def _clear_leftovers() -> None:

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import ClassVar
 
-from pytest_t2sql.core.errors import T2SQLError
+from pytest_t2sql.core.errors import OutageError, T2SQLError
 from pytest_t2sql.databases.sessions import LostConnectionError, Session, retried
 from pytest_t2sql.databases.urls import Url
 
@@ -31,6 +31,7 @@ class Scratch(ABC):
         self._numbers = itertools.count(1)
         self._made: dict[str, Url] = {}
         self._keeper: Session | None = None
+        self._exiting = False
         self._lock = threading.RLock()
         atexit.register(self._drop_all)
 
@@ -44,6 +45,8 @@ class Scratch(ABC):
     def create(self, url: Url, options: str) -> Url:
         """Make an empty database beside the one at `url`."""
         with self._lock:
+            if self._exiting:
+                raise OutageError("the run has ended")
             name = f"{self._owner}_{next(self._numbers)}"
             self._made[name] = url  # first, since Ctrl-C may come while the server is at work
             try:
@@ -94,8 +97,11 @@ class Scratch(ABC):
         self._keeper = None
 
     def _drop_all(self) -> None:
-        for name in list(self._made):
-            self.drop(name)
+        """After Ctrl-C, daemon threads are still at work, and may be about to make another."""
+        self._exiting = True
+        with self._lock:
+            for name in list(self._made):
+                self.drop(name)
 
     @abstractmethod
     def _connect(self, url: Url) -> Session: ...

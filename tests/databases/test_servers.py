@@ -90,6 +90,20 @@ def test_leftovers_are_cleared_and_a_live_runs_copies_are_not(users, opened):
     assert users.databases() == before
 
 
+def test_a_thread_that_outlives_the_run_leaves_no_copy(users):
+    """Exit handlers run last in, first out, so this one asks for a copy after the clean-up."""
+    late = """
+import atexit, sys
+from pytest_t2sql.databases.opening import open_database
+atexit.register(lambda: database.copy_restricted({"orders": "amount > 50"}))
+database = open_database(sys.argv[1])
+"""
+    before = users.databases()
+    done = subprocess.run([sys.executable, "-c", late, users.location], capture_output=True)
+    assert users.databases() == before
+    assert b"the run has ended" in done.stderr
+
+
 def test_the_apps_login_reads_in_a_copy_what_it_reads_in_the_source(users, opened, reader):
     database = opened(users.location, app_url=reader)
     assert database.app_url() == reader
