@@ -53,10 +53,6 @@ class LocalLink(Link):
         future.set_result(result)
         return future
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        result = attrgetter(method)(self._hub)(*arguments)
-        return result.result() if isinstance(result, Future) else result
-
 
 class RemoteLink(Link):
     """Messages are ASCII JSON, since execnet rejects lone surrogates and most types."""
