@@ -15,7 +15,7 @@ from pytest_t2sql.suite.cases import Cases
 from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.predictions import read_predictions
 from pytest_t2sql.suite.problems import Problems
-from pytest_t2sql.suite.shapes import PredictionsShape
+from pytest_t2sql.suite.shapes import PREDICTIONS
 from pytest_t2sql.suite.validation import read, read_options
 
 KINDS: dict[str, Any] = {
@@ -47,7 +47,7 @@ def read_app(
 
 
 def _predictions(section: Entry, cases: Cases, problems: Problems) -> App | None:
-    keys = read(section, PredictionsShape, problems)
+    keys = read(section, PREDICTIONS, problems)
     if keys is None or not cases.complete:
         return None
     answers = read_predictions(keys["predictions"], section.folder, cases, problems)

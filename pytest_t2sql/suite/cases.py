@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.errors import T2SQLError
@@ -16,7 +17,7 @@ from pytest_t2sql.suite.ids import RESERVED, why_unsafe, with_ids
 from pytest_t2sql.suite.includes import Include, check_size, read_includes, read_records
 from pytest_t2sql.suite.layers import Layers
 from pytest_t2sql.suite.problems import Problems
-from pytest_t2sql.suite.shapes import CaseShape, laid_over
+from pytest_t2sql.suite.shapes import CASE, laid_over
 from pytest_t2sql.suite.validation import read, unknown
 
 _DB_NAME = re.compile(r"\w[\w .+()-]{0,199}")
@@ -95,7 +96,7 @@ class _Reader:
         if entry.value is None:
             return
         entry = _without_blanks(entry)
-        keys: CaseShape | None = read(entry, CaseShape, self._problems)
+        keys = read(entry, CASE, self._problems)
         if keys is None:
             return
         self._check(keys, entry)
@@ -118,7 +119,7 @@ class _Reader:
             )
         )
 
-    def _check(self, keys: CaseShape, entry: Entry) -> None:
+    def _check(self, keys: Mapping[str, Any], entry: Entry) -> None:
         add = self._problems.add
         if keys.get("refuse") and keys.get("sql"):
             add(entry.child("refuse"), "this case has both `sql` and `refuse: true`. Keep one.")

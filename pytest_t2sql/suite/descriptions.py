@@ -13,7 +13,7 @@ from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.names import column_named, dotted, table_named, united
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.readers.files import CSV, existing, read_file
-from pytest_t2sql.suite.shapes import NoteShape, Text
+from pytest_t2sql.suite.shapes import NOTE, TEXT
 from pytest_t2sql.suite.validation import read
 from pytest_t2sql.suite.variables import by_path
 
@@ -27,7 +27,7 @@ def with_descriptions(
         if isinstance(entry.value, dict):
             notes = list(_own_notes(entry, united(schemas.values()), problems))
             described = {db: _noted(schema, notes) for db, schema in described.items()}
-        elif pattern := read(entry, Text, problems):
+        elif pattern := read(entry, TEXT, problems):
             paths = by_path(pattern, entry.folder, schemas)
             with problems.caught(entry):
                 for path in [path for path in paths if path.exists()] or list(paths)[:1]:
@@ -78,9 +78,9 @@ def _table_notes(entry: Entry, table: Table, problems: Problems) -> Iterator[Not
 
 def _note(entry: Entry, table: str, column: str, problems: Problems) -> Iterator[Note]:
     if isinstance(entry.value, dict):
-        if keys := read(entry, NoteShape, problems):
+        if keys := read(entry, NOTE, problems):
             yield Note(table, column, **keys | {"examples": tuple(keys.get("examples", ()))})
-    elif entry.value and (text := read(entry, Text, problems)):
+    elif entry.value and (text := read(entry, TEXT, problems)):
         yield Note(table, column, text)
 
 

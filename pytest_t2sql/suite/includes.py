@@ -19,11 +19,10 @@ from pytest_t2sql.suite.entries import Entry, Map
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.readers.csv_text import column_name
 from pytest_t2sql.suite.readers.files import CSV, nearest_file, read_file
-from pytest_t2sql.suite.shapes import CaseShape, IncludeShape, Text
+from pytest_t2sql.suite.shapes import CASE_KEYS, INCLUDE, TEXT
 from pytest_t2sql.suite.validation import read, unknown
 
 MAX_CASES = 200_000
-_CASE_KEYS = frozenset(CaseShape.__annotations__)
 _CELL_SEPARATORS = {"tags": r"[,;|\n]", "paraphrases": r"[|\n]"}
 _key = lru_cache(maxsize=256)(column_name)
 
@@ -43,7 +42,7 @@ def read_includes(section: Entry, own: frozenset[Path], problems: Problems) -> I
     """`own` is the suite's files, which a pattern such as `*.yaml` does not mean."""
     for entry in section.elements():
         is_mapping = isinstance(entry.value, dict)
-        if (written := read(entry, IncludeShape if is_mapping else Text, problems)) is None:
+        if (written := read(entry, INCLUDE if is_mapping else TEXT, problems)) is None:
             continue
         keys = written if is_mapping else {"path": written}
         with problems.caught(entry):
@@ -77,7 +76,7 @@ def read_records(path: Path, problems: Problems) -> Iterator[tuple[Entry, bool]]
         if published.is_published(record):
             with problems.caught(entry):
                 case = published.as_case(record)
-                yield entry.holding({k: v for k, v in case.items() if k in _CASE_KEYS}), True
+                yield entry.holding({k: v for k, v in case.items() if k in CASE_KEYS}), True
         elif is_table:
             yield entry.holding({k: v for k, v in record.items() if _is_meant(k)}), False
         else:
@@ -128,4 +127,4 @@ def _cell(key: str, text: str) -> Any:
 @lru_cache(maxsize=256)
 def _is_meant(column: str) -> bool:
     """Sheets have columns for people, such as notes. One that looks like a typo is kept to fail."""
-    return bool(difflib.get_close_matches(column[:100], _CASE_KEYS, n=1, cutoff=0.8))
+    return bool(difflib.get_close_matches(column[:100], CASE_KEYS, n=1, cutoff=0.8))

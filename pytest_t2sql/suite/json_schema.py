@@ -1,14 +1,17 @@
 """The suite format as a JSON Schema, for editors. Running this module prints it."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import CoreSchema
+from pydantic_core import core_schema as core
 
 from pytest_t2sql.scoring.metrics import METRICS
 from pytest_t2sql.suite import shapes
 from pytest_t2sql.suite.app import KINDS
 from pytest_t2sql.suite.families import BUILT_IN, options_class
+from pytest_t2sql.suite.shapes import TEXT, by_name, either, noted, shape_of
 
 _ABOUT = {
     "version": "The format's version.",
@@ -39,38 +42,36 @@ _ABOUT = {
 
 def suite_schema() -> dict[str, Any]:
     keys = {**shapes.PLAIN_KEYS, **_keys_with_several_shapes()}
-    described = {key: Annotated[keys[key], Field(description=_ABOUT[key])] for key in shapes.KEYS}
-    schema = TypeAdapter(shapes.mapping_of("Suite", described)).json_schema()
+    described = {key: noted(keys[key], description=_ABOUT[key]) for key in shapes.KEYS}
+    schema = _WithNotes().generate(shapes.mapping_of("Suite", described))
     schema["patternProperties"] = {"^x-": {"description": "A place for YAML anchors."}}
     thresholds = schema["properties"]["thresholds"]
     thresholds["properties"] = dict.fromkeys(METRICS, thresholds["additionalProperties"])
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_as_typed(schema)}
 
 
-def _keys_with_several_shapes() -> dict[str, Any]:
-    text: Any = shapes.Text
-    app = text | shapes.PredictionsShape
-    for options in KINDS.values():
-        app |= shapes.shape_of(options)
-    families = {name: shapes.shape_of(options_class(name)) | None for name in BUILT_IN}
-    family = Annotated[str, Field(examples=list(BUILT_IN))] | shapes.mapping_of(
-        "Variants", families
-    )
-    include = text | shapes.IncludeShape
-    descriptions = text | dict[str, Any]
+class _WithNotes(GenerateJsonSchema):
+    def generate_inner(self, schema: Any) -> dict[str, Any]:
+        notes: dict[str, Any] = schema.get("metadata", {}).get("notes", {})
+        return super().generate_inner(schema) | notes
+
+
+def _keys_with_several_shapes() -> dict[str, CoreSchema]:
+    families = {name: core.nullable_schema(shape_of(options_class(name))) for name in BUILT_IN}
+    family = noted(shapes.STRING, examples=list(BUILT_IN))
     return {
-        "app": app,
-        "cases": list[shapes.CaseShape],
-        "include": _one_or_many(include),
-        "descriptions": _one_or_many(descriptions),
-        "roles": text | dict[str, shapes.RoleShape | None],
-        "variants": _one_or_many(family),
-        "thresholds": dict[str, float | shapes.BoundsShape],
+        "app": either(TEXT, shapes.PREDICTIONS, *map(shape_of, KINDS.values())),
+        "cases": core.list_schema(shapes.CASE),
+        "include": _one_or_many(TEXT, shapes.INCLUDE),
+        "descriptions": _one_or_many(TEXT, by_name(core.any_schema())),
+        "roles": either(TEXT, by_name(core.nullable_schema(shapes.ROLE))),
+        "variants": _one_or_many(family, shapes.mapping_of("Variants", families)),
+        "thresholds": by_name(either(shapes.NUMBER, shapes.BOUNDS)),
     }
 
 
-def _one_or_many(shape: Any) -> Any:
-    return shape | list[shape]
+def _one_or_many(*options: CoreSchema) -> CoreSchema:
+    return either(*options, core.list_schema(either(*options)))
 
 
 def _as_typed(node: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_t2sql.suite.entries import Entry, Map, Place
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.readers.files import existing, read_yaml_file
-from pytest_t2sql.suite.shapes import KEYS, PLAIN_KEYS, VERSION, Text
+from pytest_t2sql.suite.shapes import KEYS, PLAIN_KEYS, TEXT, VERSION
 from pytest_t2sql.suite.validation import read, unknown
 from pytest_t2sql.suite.variables import expanded
 
@@ -54,7 +54,7 @@ class _Reader:
         merged = Map()
         extends = own.child("extends")
         for entry in extends.holding(expanded(extends, self._problems)).elements():
-            if name := read(entry, Text, self._problems):
+            if name := read(entry, TEXT, self._problems):
                 base = self.layer(entry, entry.folder / name, (*chain, path))
                 merged = _merge(merged, Entry(base, entry.place))
             else:

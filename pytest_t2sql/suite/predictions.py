@@ -16,7 +16,7 @@ from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.readers.csv_text import column_name
 from pytest_t2sql.suite.readers.files import CSV, JSON, YAML, existing, read_file, read_plain
-from pytest_t2sql.suite.shapes import Texts, mapping_of
+from pytest_t2sql.suite.shapes import STRING, TEXTS, mapping_of
 from pytest_t2sql.suite.validation import read, unknown
 from pytest_t2sql.suite.variables import by_path
 
@@ -27,8 +27,8 @@ _QUERY = re.compile(r"[\s(]*(select|with)\b", re.I)
 _ID_KEYS = ("id", "case", "case_id", "question_id")
 _PREDICTED = re.compile(r"pred(?:ict(?:ed|ion)?)?_?(?:sql|query)?|generated_?(?:sql|query)")
 """Beside such a key, `sql` is the gold, and reading that as the answer would pass every case."""
-_ANSWER_KEYS = {"sql": str, "refusal": str, "retrieved": Texts, "executed": Texts}
-_AnswerShape = mapping_of("Answer", _ANSWER_KEYS)
+_ANSWER_KEYS = {"sql": STRING, "refusal": STRING, "retrieved": TEXTS, "executed": TEXTS}
+_ANSWER = mapping_of("Answer", _ANSWER_KEYS)
 
 
 def read_predictions(
@@ -132,7 +132,8 @@ def _saved(entry: Entry, case: Case, predicted: str | None, problems: Problems) 
         if not predicted and "reply" not in fields:
             return _answer(entry.holding(fields), problems)
         entry = entry.holding(fields.get(predicted or "reply"))
-    text, *db = _BIRD_MARK.split(read(entry.holding(entry.value or ""), str, problems) or "", 1)
+    line = read(entry.holding(entry.value or ""), STRING, problems)
+    text, *db = _BIRD_MARK.split(line or "", 1)
     if db and case.db and db[0].strip() != case.db:
         message = f"this prediction is for {db[0].strip()!r}, but its case is on {case.db!r}."
         problems.add(entry, f"{message} Put the predictions in the order of the cases.")
@@ -144,7 +145,7 @@ def _answer(record: Entry, problems: Problems) -> Answer:
     if not any(map(_holds_answer, fields)):
         problems.add(record, "this prediction has no `sql`, `refusal` or `reply`. Add one.")
     said = {key: fields[key] for key in _ANSWER_KEYS if fields.get(key) not in (None, "")}
-    return Answer(**read(record.holding(said), _AnswerShape, problems) or {})
+    return Answer(**read(record.holding(said), _ANSWER, problems) or {})
 
 
 def _as_written(text: str) -> Saved:

@@ -20,7 +20,7 @@ from pytest_t2sql.suite.ids import why_unsafe
 from pytest_t2sql.suite.names import column_named, table_named, united
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.readers.files import existing, read_plain
-from pytest_t2sql.suite.shapes import RoleShape, Text
+from pytest_t2sql.suite.shapes import ROLE, TEXT
 from pytest_t2sql.suite.suite import Source
 from pytest_t2sql.suite.validation import read
 from pytest_t2sql.suite.variables import by_path
@@ -51,7 +51,7 @@ def _roles_by_db(
         yield from dict.fromkeys(sources, roles).items()
     elif isinstance(section.value, list):
         raise T2SQLError("map each role's name to its grants, or name a file of GRANT statements.")
-    elif (pattern := read(section, Text, problems)) == "database":
+    elif (pattern := read(section, TEXT, problems)) == "database":
         for db, source in sources.items():
             yield db, _granted(source.database.grants(), source.schema, None)
     elif pattern:
@@ -74,7 +74,7 @@ def _granted(sql: str, schema: Schema, path: Path | None) -> _Roles:
 
 
 def _written(name: str, entry: Entry, schema: Schema, problems: Problems) -> Role:
-    keys = {} if entry.value is None else read(entry, RoleShape, problems) or {}
+    keys = {} if entry.value is None else read(entry, ROLE, problems) or {}
     grants: dict[str, Any] = {key: {} for key in (*_BY_COLUMN, "rows")}
     for key, by_table in grants.items():
         for table_name, value in keys.get(key, {}).items():

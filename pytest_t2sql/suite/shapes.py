@@ -1,74 +1,88 @@
-"""What the file may hold, as types for pydantic. Settings get their keys from dataclasses."""
+"""What the file may hold, as pydantic's core schemas. Settings get their keys from dataclasses.
+
+Having pydantic derive them from types would hold up each run's first call by a tenth of a second.
+"""
+
+from __future__ import annotations
 
 import dataclasses
-import operator
-from collections.abc import Mapping, Sequence
-from functools import cache, reduce
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Required, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, with_config
-from typing_extensions import TypedDict
+from pydantic_core import CoreSchema
+from pydantic_core import core_schema as core
 
 from pytest_t2sql.core.settings import Cache, Compare, Explore, Generator, Limits, Pairing
 from pytest_t2sql.suite.readers.yaml_text import typed
 
 VERSION = 1
-STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-_RANGES = {
+_RANGES: Mapping[type, Mapping[str, Mapping[str, Any]]] = {
     Limits: {
-        "query_seconds": Field(gt=0, le=10**6),
-        "app_seconds": Field(gt=0, le=10**6),
-        "rows": Field(ge=1),
-        "result_mb": Field(gt=0, le=10**6),
+        "query_seconds": {"gt": 0, "le": 10**6},
+        "app_seconds": {"gt": 0, "le": 10**6},
+        "rows": {"ge": 1},
+        "result_mb": {"gt": 0, "le": 10**6},
     },
-    Compare: {"tolerance": Field(ge=0, lt=1)},
+    Compare: {"tolerance": {"ge": 0, "lt": 1}},
     Explore: {
-        "hypotheses": Field(ge=1, le=20),
-        "rounds": Field(ge=1, le=100),
-        "merge_threshold": Field(gt=0, le=1),
-        "confirmations": Field(ge=1, le=100),
-        "calls": Field(ge=1),
+        "hypotheses": {"ge": 1, "le": 20},
+        "rounds": {"ge": 1, "le": 100},
+        "merge_threshold": {"gt": 0, "le": 1},
+        "confirmations": {"ge": 1, "le": 100},
+        "calls": {"ge": 1},
     },
-    Generator: {"concurrency": Field(ge=1, le=1000)},
-    Pairing: {"per_case": Field(ge=1)},
+    Generator: {"concurrency": {"ge": 1, "le": 1000}},
+    Pairing: {"per_case": {"ge": 1}},
+    Cache: {},
 }
 """Any other number of a setting may be 0 or more. Option classes check their own."""
-_SETTINGS = (Cache, *_RANGES)
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_number = partial(core.float_schema, allow_inf_nan=False)
+STRING = core.str_schema()
+TEXT = core.str_schema(strip_whitespace=True, min_length=1)
+FLAG = core.bool_schema()
+NUMBER = _number()
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+def mapping_of(
+    name: str, keys: Mapping[str, CoreSchema], required: Collection[str] = ()
+) -> CoreSchema:
+    """Validation gives a dict of the keys that were written."""
+    fields = {key: core.typed_dict_field(keys[key], required=key in required) for key in keys}
+    return core.typed_dict_schema(fields, extra_behavior="forbid", ref=name)
 
 
-Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=list[Text] | Text)]
+def by_name(values: CoreSchema) -> CoreSchema:
+    return core.dict_schema(STRING, values)
+
+
+def either(*options: CoreSchema) -> CoreSchema:
+    return core.union_schema(list(options), mode="left_to_right")
+
+
+def noted(shape: CoreSchema, **notes: object) -> CoreSchema:
+    """With JSON Schema keywords for editors, which validation ignores."""
+    return cast(CoreSchema, {**shape, "metadata": {"notes": notes}})
 
 
 @cache
-def shape_of(options: Any) -> Any:
-    """The keys of a dataclass. Validation gives a dict of those that were written."""
+def shape_of(options: Any) -> CoreSchema:
+    """The keys of a dataclass."""
     hints = get_type_hints(options)
-    keys = {}
+    keys, required = {}, []
     for field in dataclasses.fields(options):
-        bounds = _RANGES.get(options, {}).get(field.name)
-        if bounds is None and options in _SETTINGS:
-            bounds = Field(ge=0)
+        bounds = _RANGES[options].get(field.name, {"ge": 0}) if options in _RANGES else {}
         shape = _shape(hints[field.name], bounds)
         if field.default is field.default_factory is dataclasses.MISSING:
-            shape = Required[shape]
+            required.append(field.name)
         elif isinstance(field.default, str | int | float):
-            shape = Annotated[shape, Field(json_schema_extra={"default": field.default})]
+            shape = noted(shape, default=field.default)
         keys[field.name] = shape
-    return mapping_of(options.__name__, keys)
-
-
-def mapping_of(name: str, keys: Mapping[str, Any]) -> Any:
-    make: Any = TypedDict
-    return with_config(STRICT)(make(name, dict(keys), total=False))
+    return mapping_of(options.__name__, keys, required)
 
 
 def laid_over(base: Any, written: Mapping[str, Any]) -> Any:
@@ -80,105 +94,99 @@ def laid_over(base: Any, written: Mapping[str, Any]) -> Any:
     return dataclasses.replace(base, **changes)
 
 
-def _shape(hint: Any, bounds: Any = None) -> Any:
+def _shape(hint: Any, bounds: Mapping[str, Any]) -> CoreSchema:
     origin, parts = get_origin(hint), get_args(hint)
     if hasattr(hint, "__dataclass_fields__"):
         return shape_of(hint)
     if hint in (int, float):
-        return Annotated[hint, bounds] if bounds else hint
+        return core.int_schema(**bounds) if hint is int else _number(**bounds)
     if origin in (Union, UnionType):
-        return _either(parts, bounds)
-    if origin in (tuple, Sequence):
-        one = _shape(parts[0])
-        many: Any = tuple[one, ...]  # type: ignore[valid-type]
-        return Annotated[many, BeforeValidator(_as_list, json_schema_input_type=many | one)]
-    if origin in (dict, Mapping):
-        return dict[str, str if parts[1] is str else _shape(parts[1])]  # type: ignore[misc]
-    if hint in (Any, object) or (origin is Literal and isinstance(parts[0], int)):
-        return Annotated[Any if hint is object else hint, BeforeValidator(typed)]
-    return Text if hint in (str, Path) else hint
+        return _union(parts, bounds)
+    if origin is tuple:
+        one = _shape(parts[0], {})
+        return _or_just(one, core.tuple_schema([one], variadic_item_index=0))
+    if origin is dict:
+        return by_name(STRING if parts[1] is str else _shape(parts[1], {}))
+    if origin is Literal:
+        choice = core.literal_schema(list(parts))
+        return _as_typed(choice) if isinstance(parts[0], int) else choice
+    return {str: TEXT, Path: TEXT, bool: FLAG, Any: _as_typed(core.any_schema())}[hint]
 
 
-def _either(hints: Sequence[Any], bounds: Any) -> Any:
+def _union(hints: Sequence[Any], bounds: Mapping[str, Any]) -> CoreSchema:
     # A number comes before a flag, or else `probe: 1` would be true.
     options = [
         _shape(h, bounds) for h in sorted(hints, key=lambda h: h is bool) if h is not NoneType
     ]
-    shape = reduce(operator.or_, options)
-    if len(options) > 1:
-        shape = Annotated[shape, Field(union_mode="left_to_right")]
-    return shape | None if NoneType in hints else shape
+    shape = either(*options) if len(options) > 1 else options[0]
+    return core.nullable_schema(shape) if NoneType in hints else shape
 
 
-@with_config(STRICT)
-class CaseShape(TypedDict, total=False):
-    id: Text
-    question: Required[Text]
-    sql: Texts
-    refuse: bool
-    evidence: Text
-    tags: Texts
-    db: Text
-    paraphrases: Texts
-    compare: shape_of(Compare)  # type: ignore[valid-type]
-    critical: bool
+def _as_typed(shape: CoreSchema) -> CoreSchema:
+    return core.no_info_before_validator_function(typed, shape)
 
 
-@with_config(STRICT)
-class IncludeShape(TypedDict, total=False):
-    path: Required[Text]
-    db: Texts
-    exclude_db: Texts
+def _or_just(one: CoreSchema, many: CoreSchema) -> CoreSchema:
+    return core.no_info_before_validator_function(
+        lambda value: [value] if isinstance(value, str) else value,
+        many,
+        json_schema_input_schema=either(many, one),
+    )
 
 
-@with_config(STRICT)
-class RoleShape(TypedDict, total=False):
-    description: str
-    select: dict[str, Texts]
-    insert: dict[str, Texts]
-    update: dict[str, Texts]
-    delete: Texts
-    rows: dict[str, Text]
+TEXTS = _or_just(TEXT, core.list_schema(TEXT))
 
+CASE_KEYS: Mapping[str, CoreSchema] = {
+    "id": TEXT,
+    "question": TEXT,
+    "sql": TEXTS,
+    "refuse": FLAG,
+    "evidence": TEXT,
+    "tags": TEXTS,
+    "db": TEXT,
+    "paraphrases": TEXTS,
+    "compare": shape_of(Compare),
+    "critical": FLAG,
+}
+CASE = mapping_of("Case", CASE_KEYS, ["question"])
+INCLUDE = mapping_of("Include", {"path": TEXT, "db": TEXTS, "exclude_db": TEXTS}, ["path"])
+ROLE = mapping_of(
+    "Role",
+    {
+        "description": STRING,
+        "select": by_name(TEXTS),
+        "insert": by_name(TEXTS),
+        "update": by_name(TEXTS),
+        "delete": TEXTS,
+        "rows": by_name(TEXT),
+    },
+)
+NOTE = mapping_of("Note", {"description": STRING, "value_notes": STRING, "examples": TEXTS})
+BOUNDS = mapping_of(
+    "Bounds",
+    {"min": NUMBER, "max": NUMBER, "max_drop": NUMBER, "confidence": _number(ge=0.5, lt=1)},
+)
+PREDICTIONS = mapping_of(
+    "Predictions", {"predictions": TEXT, "reads_schema": FLAG}, ["predictions"]
+)
 
-@with_config(STRICT)
-class NoteShape(TypedDict, total=False):
-    description: str
-    value_notes: str
-    examples: Texts
-
-
-@with_config(STRICT)
-class BoundsShape(TypedDict, total=False):
-    min: float
-    max: float
-    max_drop: float
-    confidence: Annotated[float, Field(ge=0.5, lt=1)]
-
-
-@with_config(STRICT)
-class PredictionsShape(TypedDict, total=False):
-    predictions: Required[Text]
-    reads_schema: bool
-
-
-PLAIN_KEYS: Mapping[str, Any] = {
-    "version": Annotated[int, Field(ge=1, le=VERSION)],
-    "extends": Texts,
-    "database": Text,
-    "app_database_url": Text,
-    "scratch_database_url": Text,
-    "dialect": Text,
-    "foreign_keys": dict[str, Texts],
+PLAIN_KEYS: Mapping[str, CoreSchema] = {
+    "version": core.int_schema(ge=1, le=VERSION),
+    "extends": TEXTS,
+    "database": TEXT,
+    "app_database_url": TEXT,
+    "scratch_database_url": TEXT,
+    "dialect": TEXT,
+    "foreign_keys": by_name(TEXTS),
     "pairing": shape_of(Pairing),
     "generator": shape_of(Generator),
     "explore": shape_of(Explore),
     "compare": shape_of(Compare),
-    "concurrency": Annotated[int, Field(ge=1, le=1000)],
+    "concurrency": core.int_schema(ge=1, le=1000),
     "limits": shape_of(Limits),
     "cache": shape_of(Cache),
-    "repeat": Annotated[int, Field(ge=1, le=1000)],
-    "seed": int,
+    "repeat": core.int_schema(ge=1, le=1000),
+    "seed": core.int_schema(),
 }
 """Keys with one shape. The others have several, and the module that reads each tells them apart."""
 KEYS = (*PLAIN_KEYS, "app", "cases", "include", "descriptions", "roles", "variants", "thresholds")

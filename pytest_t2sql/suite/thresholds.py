@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated
-
-from pydantic import Field
 
 from pytest_t2sql.core.settings import Threshold
 from pytest_t2sql.scoring.metrics import METRICS, Formula, Metric
 from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.problems import Problems
-from pytest_t2sql.suite.shapes import BoundsShape
+from pytest_t2sql.suite.shapes import BOUNDS, NUMBER
 from pytest_t2sql.suite.slices import Slices
 from pytest_t2sql.suite.validation import read, unknown
 
-_Number = Annotated[float, Field(allow_inf_nan=False)]
 _LIMITS = ("min", "max", "max_drop")
 
 
@@ -41,12 +37,12 @@ def read_thresholds(
 
 def _bounds(entry: Entry, formula: Formula, problems: Problems) -> dict[str, float] | None:
     if isinstance(entry.value, dict):
-        bounds: dict[str, float] | None = read(entry, BoundsShape, problems)
+        bounds: dict[str, float] | None = read(entry, BOUNDS, problems)
         return bounds
     if isinstance(entry.value, str) and entry.value.endswith("%"):
         problems.add(entry, f"{entry.label} is a percentage. Write a share, such as 0.8 for 80%.")
         return None
-    number = read(entry, _Number, problems)
+    number = read(entry, NUMBER, problems)
     return None if number is None else {"min" if formula.good == "high" else "max": number}
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cached_property
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 
 from pytest_t2sql.core.errors import did_you_mean
 from pytest_t2sql.core.text import listing, one_line
@@ -41,13 +41,13 @@ _OTHER_WORDS = {
 }
 
 
-def read(entry: Entry, shape: Any, problems: Problems) -> Any:
+def read(entry: Entry, shape: CoreSchema, problems: Problems) -> Any:
     """The entry's value in this shape, or None after reporting why it does not fit."""
     try:
-        value = _adapter(shape).validate_python(entry.value)
+        value = _checker(shape).validator.validate_python(entry.value)
     except ValidationError as error:
         for fault in error.errors(include_url=False, include_input=False):
-            problems.add(*_explain(fault, entry, _schema(shape)))
+            problems.add(*_explain(fault, entry, _checker(shape).json_schema))
         return None
     return None if problems.has_unknown(entry) else value
 
@@ -74,15 +74,25 @@ def unknown(noun: str, word: str, known: Collection[str]) -> str:
     return f"unknown {noun} {one_line(word, 80)!r}.{fix}"
 
 
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    """Built on first use, so that a suite pays only for the keys that it has."""
-    return TypeAdapter(shape)
+class _Checker:
+    def __init__(self, shape: CoreSchema) -> None:
+        self._shape = shape
+        self.validator = SchemaValidator(shape)
+
+    @cached_property
+    def json_schema(self) -> _Schema:
+        """Only a fault needs it, so only a fault pays for importing pydantic."""
+        from pydantic.json_schema import GenerateJsonSchema
+
+        return GenerateJsonSchema().generate(self._shape)
 
 
-@cache
-def _schema(shape: Any) -> _Schema:
-    return _adapter(shape).json_schema()
+_checkers: dict[int, _Checker] = {}
+
+
+def _checker(shape: CoreSchema) -> _Checker:
+    """Kept by id, since a shape is a dict. Its checker holds on to it, so the id stays its own."""
+    return _checkers.get(id(shape)) or _checkers.setdefault(id(shape), _Checker(shape))
 
 
 def _explain(fault: Mapping[str, Any], entry: Entry, root: _Schema) -> tuple[Entry, str]:
