@@ -19,6 +19,8 @@ from pytest_t2sql.databases.base import Database
 from pytest_t2sql.databases.workers import Workers
 
 _PREFIX = "t2sql-scratch-"
+_Handed = tuple[Path, object]
+"""The app's copy, and its state when it was made."""
 
 
 class Workspace:
@@ -55,16 +57,15 @@ class FileDatabase(Database):
         self._is_copy = workspace is not None
         self._workspace = workspace or Workspace(limits)
         self._lock = threading.Lock()
-        self._handed: tuple[Path, object] | None = None
+        self._handed: _Handed | None = None
 
     def app_url(self) -> str:
         """A copy, made anew if the app changed the last one."""
-        with self._lock:
-            if self._handed is None or self._state(self._handed[0]) != self._handed[1]:
-                with making_a_copy():
-                    path = self._duplicate(self._path)
-                self._handed = path, self._state(path)
-            return f"{self.dialect}:///{self._handed[0].as_posix()}"
+        # Looked at outside the lock, or every call of the app would queue for the disk here.
+        handed = self._handed
+        if handed is None or self._state(handed[0]) != handed[1]:
+            handed = self._copy_after(handed)
+        return f"{self.dialect}:///{handed[0].as_posix()}"
 
     def close(self) -> None:
         super().close()
@@ -74,6 +75,14 @@ class FileDatabase(Database):
             discard(self._path)
         else:
             self._workspace.close()
+
+    def _copy_after(self, spent: _Handed | None) -> _Handed:
+        with self._lock:
+            if self._handed is None or self._handed is spent:
+                with making_a_copy():
+                    path = self._duplicate(self._path)
+                self._handed = path, self._state(path)
+            return self._handed
 
     @contextmanager
     def _new_copy(self, source: Path | None) -> Iterator[Self]:

@@ -1,5 +1,8 @@
 """No answer changes the user's database, makes a file, or reaches a later item."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pytest_t2sql.core.errors import QueryError
@@ -104,3 +107,20 @@ def test_a_file_is_handed_over_as_a_copy(users, database):
     run(database.app_url(), "DELETE FROM notes")
     assert users.state() == before
     assert run(database.app_url(), "SELECT body FROM notes") == [("first",)]
+
+
+@pytest.mark.parametrize("users", ["sqlite", "duckdb"], indirect=True)
+def test_threads_that_find_the_copy_changed_share_one_new_copy(users, database, monkeypatch):
+    changed = database.app_url()
+    run(changed, "DELETE FROM notes")
+    state, together = database._state, threading.Barrier(4, timeout=30)
+
+    def state_once_all_have_asked(path):
+        if changed.endswith(path.as_posix()):
+            together.wait()
+        return state(path)
+
+    monkeypatch.setattr(database, "_state", state_once_all_have_asked)
+    with ThreadPoolExecutor(4) as pool:
+        (url,) = set(pool.map(lambda _: database.app_url(), range(4)))
+    assert run(url, "SELECT body FROM notes") == [("first",)]
