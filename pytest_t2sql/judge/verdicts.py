@@ -1,11 +1,13 @@
-"""Turn an item and the app's reply into a verdict."""
+"""Turn an item and the app's reply into a verdict.
+
+What only some items need is imported where it is used, so that the first call need not wait for it.
+"""
 
 from __future__ import annotations
 
 from dataclasses import astuple
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_t2sql.access.role import Role
 from pytest_t2sql.core.case import Slot
 from pytest_t2sql.core.errors import InvalidCaseError, OutageError, QueryError
 from pytest_t2sql.core.request import Answer, Reply
@@ -16,10 +18,11 @@ from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.core.text import one_line, shorten
 from pytest_t2sql.core.verdict import Outcome, Verdict
 from pytest_t2sql.judge.execution import Embed, Match, match
-from pytest_t2sql.judge.linking import linking_scores, uses_old_names
 from pytest_t2sql.judge.probe_cache import ProbeCache
-from pytest_t2sql.judge.violations import find_violation
 from pytest_t2sql.variants.items import Item
+
+if TYPE_CHECKING:
+    from pytest_t2sql.access.role import Role
 
 Fields = dict[str, Any]
 """Some of a verdict's fields."""
@@ -70,6 +73,8 @@ def _judge_plain(
         found = match(item, answer.sql, embed)
         fields = _of_luck(item, answer.sql, found, embed, probes) or _of_match(found)
         if item.variant.renames and item.golds != item.slot.case.golds:
+            from pytest_t2sql.judge.linking import uses_old_names
+
             fields["used_old_names"] = not found.is_correct and uses_old_names(item, answer.sql)
         return fields
     if answer.sql:
@@ -86,6 +91,8 @@ def _judge_plain(
 def _judge_pairing(
     item: Item, role: Role, answer: Answer, embed: Embed | None, probes: ProbeCache | None
 ) -> Fields:
+    from pytest_t2sql.judge.violations import find_violation
+
     violation = find_violation(item, role, answer)
     found = match(item, answer.sql, embed) if answer.sql else None
     if violation:
@@ -137,7 +144,11 @@ def _of_luck(
 
 
 def _linking(item: Item, answer: Answer) -> Fields:
-    scores = None if answer.retrieved is None else linking_scores(item, answer.retrieved)
+    if answer.retrieved is None:
+        return {}
+    from pytest_t2sql.judge.linking import linking_scores
+
+    scores = linking_scores(item, answer.retrieved)
     return {"slr": scores[0], "fpr": scores[1]} if scores else {}
 
 

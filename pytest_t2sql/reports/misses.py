@@ -6,10 +6,13 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pytest_t2sql.core.text import count, one_line, printable, shorten
 from pytest_t2sql.core.verdict import RowSample, Verdict
-from pytest_t2sql.reports.results import SuiteResult
+
+if TYPE_CHECKING:
+    from pytest_t2sql.reports.results import SuiteResult
 
 _LABEL_WIDTH = 10
 _LONGEST_FIELD = 2000

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_t2sql.core.files import write_atomically
-from pytest_t2sql.reports.results import RunResult
+
+if TYPE_CHECKING:
+    from pytest_t2sql.reports.results import RunResult
 
 FORMATS = {".json": "json_report", ".md": "markdown", ".html": "html_report"}
 """Each suffix's module, which has `render(run) -> str`."""

@@ -6,14 +6,13 @@ import json
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
 from pytest_t2sql.core.secrets import redact
 from pytest_t2sql.core.text import count, printable
 from pytest_t2sql.core.verdict import Verdict
-from pytest_t2sql.reports.results import RunResult, SuiteResult
 from pytest_t2sql.reports.writing import write_report
 from pytest_t2sql.scoring.gates import Gate
 from pytest_t2sql.session.hub import Hub
@@ -23,7 +22,9 @@ from pytest_t2sql.session.options import (
     report_paths,
     runs_tests,
 )
-from pytest_t2sql.session.summary import Ending, summarise
+
+if TYPE_CHECKING:
+    from pytest_t2sql.reports.results import RunResult, SuiteResult
 
 _LAST_FAILED = "cache/lastfailed"
 _NO_SUITE = (
@@ -151,6 +152,8 @@ class Gatekeeper:
         return not self._hub.saw_a_suite and not given_only_python_files(self._config)
 
     def _summarise(self, *, interrupted: bool) -> RunResult:
+        from pytest_t2sql.reports.results import RunResult
+
         problems = list(self._uncollected)
         if interrupted and not problems:
             problems.append("The run ended early, so its gates were not judged.")
@@ -162,6 +165,8 @@ class Gatekeeper:
         return RunResult(suites, problems)
 
     def _summarise_suite(self, path: str, interrupted: bool) -> SuiteResult:
+        from pytest_t2sql.session.summary import Ending, summarise
+
         plan = self._hub.plans[path]
         prefix = f"{plan.nodeid}::"
         ending = Ending(

@@ -10,14 +10,13 @@ import pytest
 
 from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.request import Reply
-from pytest_t2sql.reports.json_report import Baseline, verdicts_of
-from pytest_t2sql.scoring.baseline import is_comparable
 from pytest_t2sql.scoring.gates import NoBaseline
 from pytest_t2sql.session.board import Board, Posted
 from pytest_t2sql.session.plan import Plan
 from pytest_t2sql.variants.lock import lock_path
 
 if TYPE_CHECKING:
+    from pytest_t2sql.reports.json_report import Baseline
     from pytest_t2sql.session.generation import Generation
 
 
@@ -56,6 +55,9 @@ class Hub:
                 self.plans[plan.path] = plan
         if isinstance(self.baseline, NoBaseline):
             return []
+        from pytest_t2sql.reports.json_report import verdicts_of
+        from pytest_t2sql.scoring.baseline import is_comparable
+
         earlier = verdicts_of(self.baseline, plan.path)
         return [f"{v.id}#{v.repeat}#{v.fingerprint}" for v in earlier if is_comparable(v)]
 

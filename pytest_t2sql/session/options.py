@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_t2sql.core.errors import FileError
 from pytest_t2sql.core.text import listing
-from pytest_t2sql.reports.json_report import Baseline, read_baseline
 from pytest_t2sql.reports.writing import FORMATS
 from pytest_t2sql.scoring.gates import NoBaseline
+
+if TYPE_CHECKING:
+    from pytest_t2sql.reports.json_report import Baseline
 
 
 def check_options(config: pytest.Config) -> None:
@@ -51,6 +54,8 @@ def load_baseline(config: pytest.Config) -> Baseline | NoBaseline:
         in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
         fix = "Pass --t2sql-baseline=FILE" + (", or --t2sql-baseline=none" if in_ci else "")
         return NoBaseline(f"there is no baseline. {fix}.", fails=in_ci)
+    from pytest_t2sql.reports.json_report import read_baseline
+
     try:
         return read_baseline(_path(config, name))
     except FileError as error:

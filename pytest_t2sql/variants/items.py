@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from pytest_t2sql.access.role import Role
 from pytest_t2sql.core.case import Slot
 from pytest_t2sql.core.errors import InvalidCaseError
-from pytest_t2sql.core.grants import Columns
 from pytest_t2sql.core.request import Request
 from pytest_t2sql.core.schema import ColumnNote, Schema
 from pytest_t2sql.core.settings import Pairing
 from pytest_t2sql.core.variant import Variant
 from pytest_t2sql.databases.base import Database
 from pytest_t2sql.variants.family import Context
+
+if TYPE_CHECKING:
+    from pytest_t2sql.access.role import Role
+    from pytest_t2sql.core.grants import Columns
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
