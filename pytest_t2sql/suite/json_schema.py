@@ -43,17 +43,21 @@ _ABOUT = {
 def suite_schema() -> dict[str, Any]:
     keys = {**shapes.PLAIN_KEYS, **_keys_with_several_shapes()}
     described = {key: noted(keys[key], description=_ABOUT[key]) for key in shapes.KEYS}
-    schema = _WithNotes().generate(shapes.mapping_of("Suite", described))
+    schema = _ForEditors().generate(shapes.mapping_of("Suite", described))
     schema["patternProperties"] = {"^x-": {"description": "A place for YAML anchors."}}
     thresholds = schema["properties"]["thresholds"]
     thresholds["properties"] = dict.fromkeys(METRICS, thresholds["additionalProperties"])
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_as_typed(schema)}
 
 
-class _WithNotes(GenerateJsonSchema):
+class _ForEditors(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> dict[str, Any]:
         notes: dict[str, Any] = schema.get("metadata", {}).get("notes", {})
         return super().generate_inner(schema) | notes
+
+    def typed_dict_schema(self, schema: core.TypedDictSchema) -> dict[str, Any]:
+        """pydantic 2.11 does not say that other keys are forbidden."""
+        return super().typed_dict_schema(schema) | {"additionalProperties": False}
 
 
 def _keys_with_several_shapes() -> dict[str, CoreSchema]:
