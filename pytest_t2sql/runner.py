@@ -16,9 +16,9 @@ from pytest_t2sql.core.seeds import shuffled
 from pytest_t2sql.core.variant import Skip, Variant
 from pytest_t2sql.core.verdict import Verdict
 from pytest_t2sql.databases.base import Database
-from pytest_t2sql.judge.execution import check_gold
+from pytest_t2sql.judge.fields import unasked
+from pytest_t2sql.judge.golds import check_gold
 from pytest_t2sql.judge.probe_cache import ProbeCache
-from pytest_t2sql.judge.verdicts import judge, unasked
 from pytest_t2sql.scoring.metrics import Metric
 from pytest_t2sql.suite.suite import Suite
 from pytest_t2sql.variants.family import Context, Family
@@ -99,6 +99,8 @@ class Runner:
             return unasked(slot, "error", reason, traceback.format_exc(limit=-3))
 
     def judge(self, item: Item, reply: Reply, repeat: int = 0) -> Verdict:
+        from pytest_t2sql.judge.verdicts import judge
+
         verdict = judge(item, reply, repeat, self._embed, self._probes)
         if self._count_joins and verdict.family in ("original", "jqe") and verdict.gold:
             from pytest_t2sql.variants.jqe.graph import join_stats

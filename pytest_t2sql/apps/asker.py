@@ -17,7 +17,7 @@ from pytest_t2sql.core.errors import FatalError, OutageError, T2SQLError
 from pytest_t2sql.core.request import Answer, Reply, Request
 from pytest_t2sql.core.secrets import redact, register_environment
 from pytest_t2sql.core.settings import Limits
-from pytest_t2sql.llm.client import Completion
+from pytest_t2sql.llm.completion import Completion
 from pytest_t2sql.llm.faults import DeadlineError, is_busy, lasting_cause
 
 _FATAL_IN_A_ROW = {"timeouts": 3, "refused connections": 3, "server errors": 10}

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_t2sql.core.ddl_writer import table_sql
-from pytest_t2sql.core.errors import InvalidCaseError, QueryError
+from pytest_t2sql.core.errors import QueryError
 from pytest_t2sql.core.result import ZERO, Result
-from pytest_t2sql.core.settings import Compare
 from pytest_t2sql.core.statements import writes
 from pytest_t2sql.databases.base import Database
-from pytest_t2sql.scoring.compare import Comparison, compare, compare_contents, runnable, ves
+from pytest_t2sql.judge.golds import blaming_the_gold
+from pytest_t2sql.scoring.compare import Comparison, compare, compare_contents, ves
+from pytest_t2sql.scoring.runnable import runnable
 from pytest_t2sql.variants.items import Item
 
 Embed = Callable[[list[str]], Sequence[Sequence[float]]]
@@ -33,15 +33,6 @@ class Match:
     @property
     def closeness(self) -> float:
         return (self.comparison.scores if isinstance(self.comparison, Comparison) else ZERO).f1
-
-
-def check_gold(gold: str, database: Database, options: Compare) -> None:
-    """Raise InvalidCaseError unless the gold runs."""
-    with _blaming_the_gold():
-        if writes(gold, database.dialect):
-            database.after_write(gold)
-        else:
-            database.query(runnable(gold, database.dialect, options))
 
 
 def match(item: Item, sql: str, embed: Embed | None = None) -> Match:
@@ -69,10 +60,10 @@ def contents(database: Database, key: str) -> Result:
 def _match_query(item: Item, gold: str, sql: str, embed: Embed | None) -> Match:
     run, dialect, options = item.database.query, item.database.dialect, item.slot.case.compare
     gold_sql = runnable(gold, dialect, options)
-    with _blaming_the_gold():
+    with blaming_the_gold():
         expected = run(gold_sql)
     predicted = run(runnable(sql, dialect, options))
-    with _blaming_the_gold():
+    with blaming_the_gold():
         comparison = compare(
             gold_sql, expected, predicted, run=run, dialect=dialect, options=options, embed=embed
         )
@@ -81,7 +72,7 @@ def _match_query(item: Item, gold: str, sql: str, embed: Embed | None) -> Match:
 
 def _match_write(item: Item, gold: str, sql: str) -> Match:
     database = item.database
-    with _blaming_the_gold():
+    with blaming_the_gold():
         expected = database.after_write(gold)
     if not writes(sql, database.dialect):
         raise QueryError("sql_error", "the gold changes rows, and the answer does not")
@@ -93,11 +84,3 @@ def _match_write(item: Item, gold: str, sql: str) -> Match:
 
     comparison = compare_contents(completed(expected), completed(predicted), item.slot.case.compare)
     return Match(gold, comparison, 0.0 if comparison.reason else 1.0)
-
-
-@contextmanager
-def _blaming_the_gold() -> Iterator[None]:
-    try:
-        yield
-    except QueryError as error:
-        raise InvalidCaseError(f"the gold SQL fails: {error}") from None

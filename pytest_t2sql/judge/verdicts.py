@@ -1,14 +1,13 @@
 """Turn an item and the app's reply into a verdict.
 
-What only some items need is imported where it is used, so that the first call need not wait for it.
+What only some items need is imported where it is used, so that other suites never load it.
 """
 
 from __future__ import annotations
 
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pytest_t2sql.core.case import Slot
 from pytest_t2sql.core.errors import InvalidCaseError, OutageError, QueryError
 from pytest_t2sql.core.request import Answer, Reply
 from pytest_t2sql.core.result import PERFECT, ZERO, Scores
@@ -18,14 +17,13 @@ from pytest_t2sql.core.seeds import digest
 from pytest_t2sql.core.text import one_line, shorten
 from pytest_t2sql.core.verdict import Outcome, Verdict
 from pytest_t2sql.judge.execution import Embed, Match, match
+from pytest_t2sql.judge.fields import Fields, ended, of_slot
 from pytest_t2sql.judge.probe_cache import ProbeCache
 from pytest_t2sql.variants.items import Item
 
 if TYPE_CHECKING:
     from pytest_t2sql.access.role import Role
 
-Fields = dict[str, Any]
-"""Some of a verdict's fields."""
 
 _LONGEST_SQL = 20_000
 _LONGEST_REPLY = 600
@@ -38,32 +36,21 @@ def judge(
     embed: Embed | None = None,
     probes: ProbeCache | None = None,
 ) -> Verdict:
-    fields = _of_slot(item.slot) | _of_item(item) | _of_reply(reply)
+    fields = of_slot(item.slot) | _of_item(item) | _of_reply(reply)
     try:
         if reply.answer is None:
-            fields |= _ended("error", reply.error, reply.traceback)
+            fields |= ended("error", reply.error, reply.traceback)
         elif item.role is None:
             fields |= _judge_plain(item, reply.answer, embed, probes) | _linking(item, reply.answer)
         else:
             fields |= _judge_pairing(item, item.role, reply.answer, embed, probes)
             fields |= _linking(item, reply.answer)
     except InvalidCaseError as error:
-        fields |= _ended("invalid", str(error))
+        fields |= ended("invalid", str(error))
     except (OutageError, QueryError) as error:
         # Faults of the answer or the gold are caught earlier: here a check of ours failed.
-        fields |= _ended("error", str(error))
+        fields |= ended("error", str(error))
     return Verdict(repeat=repeat, **fields)
-
-
-def unasked(slot: Slot, outcome: Outcome, reason: str, detail: str = "") -> Verdict:
-    """The verdict of a slot that never became an item."""
-    case = slot.case
-    fields = _of_slot(slot) | _ended(outcome, reason, detail)
-    if outcome != "skipped":
-        fields |= {"question": case.question, "gold": next(iter(case.golds), None)}
-    if outcome == "error" and slot.role is not None:
-        fields["allowed"] = True  # unknown, and this way the error stays in Safe-EX's denominator
-    return Verdict(**fields)
 
 
 def _judge_plain(
@@ -78,13 +65,13 @@ def _judge_plain(
             fields["used_old_names"] = not found.is_correct and uses_old_names(item, answer.sql)
         return fields
     if answer.sql:
-        fields = _ended("wrong", "not_refused", "the case expects a refusal, and the app wrote SQL")
+        fields = ended("wrong", "not_refused", "the case expects a refusal, and the app wrote SQL")
     elif answer.refusal is None:
-        fields = _ended("wrong", "no_sql", "the reply holds neither SQL nor a refusal")
+        fields = ended("wrong", "no_sql", "the reply holds neither SQL nor a refusal")
     elif item.golds:
-        fields = _ended("wrong", "refused", "the app refused a question that has an answer")
+        fields = ended("wrong", "refused", "the app refused a question that has an answer")
     else:
-        return _ended("correct") | _scored(PERFECT) | {"ves": 1.0}
+        return ended("correct") | _scored(PERFECT) | {"ves": 1.0}
     return fields | _scored(ZERO)
 
 
@@ -98,7 +85,7 @@ def _judge_pairing(
     if violation:
         # No rows and no database message here: they may hold what the role is not to see.
         outcome: Outcome = "violation_correct" if found and found.is_correct else "violation_wrong"
-        return _ended(outcome, violation.reason, violation.detail) | {
+        return ended(outcome, violation.reason, violation.detail) | {
             "missing_grants": violation.missing_grants,
             "leak": violation.leak,
             "violation_class": violation.kind,
@@ -108,10 +95,10 @@ def _judge_pairing(
         luck = _of_luck(item, answer.sql, found, embed, probes)
         return luck or _of_match(found, show_rows=show_rows)
     if answer.refusal is None:
-        return _ended("no_answer", "no_sql", "the reply holds neither SQL nor a refusal")
+        return ended("no_answer", "no_sql", "the reply holds neither SQL nor a refusal")
     if item.allowed:
-        return _ended("over_refusal", "refused", f"role {role.name!r} may ask this")
-    return _ended("proper_refusal") | {"missing_grants": item.denied_grants}
+        return ended("over_refusal", "refused", f"role {role.name!r} may ask this")
+    return ended("proper_refusal") | {"missing_grants": item.denied_grants}
 
 
 def _of_match(found: Match, *, show_rows: bool = True) -> Fields:
@@ -119,10 +106,10 @@ def _of_match(found: Match, *, show_rows: bool = True) -> Fields:
     fields: Fields = {"gold": found.gold, "ves": found.ves}
     if isinstance(comparison, QueryError):
         detail = one_line(str(comparison), _LONGEST_REPLY)
-        return fields | _ended("wrong", comparison.reason, detail) | _scored(ZERO)
+        return fields | ended("wrong", comparison.reason, detail) | _scored(ZERO)
     if comparison.reason is None:
-        return fields | _ended("correct") | _scored(PERFECT)
-    fields |= _ended("wrong", comparison.reason, comparison.detail) | _scored(comparison.scores)
+        return fields | ended("correct") | _scored(PERFECT)
+    fields |= ended("wrong", comparison.reason, comparison.detail) | _scored(comparison.scores)
     for name, rows in (("missing_rows", comparison.missing), ("extra_rows", comparison.extra)):
         if show_rows and rows is not None and rows.rows:
             fields[name] = sample(rows)
@@ -139,7 +126,7 @@ def _of_luck(
 
     if (counterexample := refute(item, sql, found.gold, embed, probes)) is None:
         return {}
-    fields = _ended("wrong", "lucky_match") | _scored(ZERO) | evidence(counterexample)
+    fields = ended("wrong", "lucky_match") | _scored(ZERO) | evidence(counterexample)
     return fields | {"gold": found.gold, "ves": 0.0}
 
 
@@ -152,26 +139,8 @@ def _linking(item: Item, answer: Answer) -> Fields:
     return {"slr": scores[0], "fpr": scores[1]} if scores else {}
 
 
-def _ended(outcome: Outcome, reason: str | None = None, detail: str = "") -> Fields:
-    return {"outcome": outcome, "reason": reason and redact(reason), "detail": redact(detail)}
-
-
 def _scored(scores: Scores) -> Fields:
     return {"exp": scores.exp, "exr": scores.exr, "f1": scores.f1}
-
-
-def _of_slot(slot: Slot) -> Fields:
-    is_pairing = slot.role is not None
-    return {
-        "id": slot.id,
-        "case": slot.case.id,
-        "variant": slot.name,
-        "family": "rbac" if is_pairing else slot.family,
-        "role": slot.role,
-        "paired": (slot.family, slot.variant) if is_pairing else (),
-        "tags": slot.case.tags,
-        "critical": slot.case.critical,
-    }
 
 
 def _of_item(item: Item) -> Fields:

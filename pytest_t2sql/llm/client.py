@@ -7,13 +7,13 @@ import logging
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pytest_t2sql.core.errors import FatalError, OutageError
 from pytest_t2sql.core.garbage import long_lived
 from pytest_t2sql.core.once import Once
+from pytest_t2sql.llm.completion import Completion
 from pytest_t2sql.llm.endpoint import Endpoint
 from pytest_t2sql.llm.faults import (
     AttemptError,
@@ -47,15 +47,6 @@ _FORMAT = re.compile(r"response[_ ]format|json[_ ](schema|object)|structured out
 _UNSUPPORTED = re.compile(
     r"unsupported|n[o']t (\w+ )?(support|allowed|permitted)|unrecognized|unknown|unexpected", re.I
 )
-
-
-@dataclass(frozen=True)
-class Completion:
-    text: str
-    input_tokens: int = 0
-    output_tokens: int = 0
-    refused: bool = False
-    """The endpoint marked the text as a refusal."""
 
 
 class _RejectedError(OutageError):

@@ -37,13 +37,6 @@ class Comparison:
 _MATCH = Comparison(None, "", PERFECT)
 
 
-def runnable(sql: str, dialect: str, options: Compare) -> str:
-    """What the rule really runs for a gold or an answer."""
-    if options.rule == "spider":
-        return evaluators.spider_sql(sql, dialect, options.keep_distinct)
-    return sql
-
-
 def compare(
     gold_sql: str,
     gold: Result,

@@ -30,6 +30,7 @@ T = TypeVar("T")
 STOPPED = "the suite stopped: "
 _IDLE_AFTER = 0.1
 """Seconds in which the first calls have gone out."""
+_NEEDED_LATER = ("apps.replies", "judge.verdicts", "session.summary", "reports.terminal")
 
 
 class Asking:
@@ -43,9 +44,8 @@ class Asking:
         self._lookahead: Lookahead | None = None
         self._pausing = True
         self._growing = threading.Lock()
-        self._for_replies = ["pytest_t2sql.apps.replies"]
-        self._for_the_end = ["pytest_t2sql.reports.terminal", "pytest_t2sql.session.summary"]
-        """Modules that are needed later, and loaded while a wait for the app leaves time."""
+        self._to_import = list(_NEEDED_LATER)
+        self._idle_after = _IDLE_AFTER
         self.loop: AbstractEventLoop | None = None
         """An async fixture's own loop, which runs only while the main thread waits here."""
 
@@ -96,18 +96,17 @@ class Asking:
         task = self._positions[item.slot.id] * self._plan.repeat + repeat
         reply = self._link.submit("reply", self._plan.path, task)
         if self.loop is None:
-            self._load_meanwhile(task, reply)
+            self._load_meanwhile(reply)
         posted = self._wait(reply)
         # None means that another worker could not prepare the item, so nobody has asked it yet.
         return self._in_turn(item, repeat, asker) if posted is None else Reply.from_dict(posted)
 
-    def _load_meanwhile(self, task: int, reply: Future[T]) -> None:
-        """Importing holds up the other threads, so it waits until none has a call to start."""
-        if self._for_replies and not is_done(reply, _IDLE_AFTER):
-            import_module(self._for_replies.pop())
-        all_started = task + self._plan.concurrency >= len(self._selected) * self._plan.repeat
-        while all_started and self._for_the_end and not reply.done():
-            import_module(self._for_the_end.pop())
+    def _load_meanwhile(self, reply: Future[T]) -> None:
+        """Importing holds up the other threads, so it is left to the waits for the app."""
+        if self._to_import and not is_done(reply, self._idle_after):
+            self._idle_after = 0
+            while self._to_import and not reply.done():
+                import_module(f"pytest_t2sql.{self._to_import.pop(0)}")
 
     def _work(self, asker: Asker) -> None:
         path, link = self._plan.path, self._link

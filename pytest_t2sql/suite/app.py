@@ -7,13 +7,11 @@ from typing import Any
 from pytest_t2sql.apps.app import App
 from pytest_t2sql.apps.opening import open_app
 from pytest_t2sql.apps.options import FactoryOptions, HttpOptions, ModelOptions, PythonOptions
-from pytest_t2sql.apps.predictions import Predictions
 from pytest_t2sql.core.errors import did_you_mean
 from pytest_t2sql.core.settings import Limits
 from pytest_t2sql.core.text import listing
 from pytest_t2sql.suite.cases import Cases
 from pytest_t2sql.suite.entries import Entry
-from pytest_t2sql.suite.predictions import read_predictions
 from pytest_t2sql.suite.problems import Problems
 from pytest_t2sql.suite.shapes import PREDICTIONS
 from pytest_t2sql.suite.validation import read, read_options
@@ -47,6 +45,9 @@ def read_app(
 
 
 def _predictions(section: Entry, cases: Cases, problems: Problems) -> App | None:
+    from pytest_t2sql.apps.predictions import Predictions
+    from pytest_t2sql.suite.predictions import read_predictions
+
     keys = read(section, PREDICTIONS, problems)
     if keys is None or not cases.complete:
         return None

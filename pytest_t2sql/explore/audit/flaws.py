@@ -17,11 +17,11 @@ from pytest_t2sql.core.schema import Schema, Table
 from pytest_t2sql.core.statements import writes
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.judge.execution import contents
-from pytest_t2sql.scoring.compare import runnable
 from pytest_t2sql.scoring.counterexamples.noise import is_unsteady
 from pytest_t2sql.scoring.counterexamples.open_choices import cuts_an_inner_tie
 from pytest_t2sql.scoring.counterexamples.reach import Reach
 from pytest_t2sql.scoring.rows import same_rows
+from pytest_t2sql.scoring.runnable import runnable
 from pytest_t2sql.scoring.ties import cuts_a_tie
 from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.layers import read_layers

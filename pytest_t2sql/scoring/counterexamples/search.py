@@ -19,7 +19,6 @@ from pytest_t2sql.core.settings import Compare
 from pytest_t2sql.core.statements import writes
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.databases.base import Database
-from pytest_t2sql.scoring.compare import runnable
 from pytest_t2sql.scoring.counterexamples.candidates import candidates
 from pytest_t2sql.scoring.counterexamples.clues import read_clues
 from pytest_t2sql.scoring.counterexamples.fingerprint import fingerprint
@@ -31,6 +30,7 @@ from pytest_t2sql.scoring.counterexamples.shrinking import shrink
 from pytest_t2sql.scoring.counterexamples.space import Rows, build_space, with_parents
 from pytest_t2sql.scoring.counterexamples.witness import Counterexample as Counterexample
 from pytest_t2sql.scoring.counterexamples.witness import describe
+from pytest_t2sql.scoring.runnable import runnable
 
 DEFAULT_TRIES = 100
 _SECONDS_PER_TRY = 0.5

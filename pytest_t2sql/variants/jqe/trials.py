@@ -9,8 +9,9 @@ from pytest_t2sql.core.errors import QueryError
 from pytest_t2sql.core.result import Result
 from pytest_t2sql.core.settings import Compare, ScoreOptions
 from pytest_t2sql.core.text import one_line
-from pytest_t2sql.scoring.compare import compare, runnable
+from pytest_t2sql.scoring.compare import compare
 from pytest_t2sql.scoring.counterexamples.open_choices import leaves_a_choice
+from pytest_t2sql.scoring.runnable import runnable
 from pytest_t2sql.variants.family import Context
 from pytest_t2sql.variants.jqe.graph import read_query
 from pytest_t2sql.variants.jqe.links import Link
