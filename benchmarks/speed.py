@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -262,9 +263,11 @@ def tables(folder, options):
 
 
 def idle(folder, options):
+    """In pairs, since the least times of one and the same command can differ by more than 3%."""
     write_empty_tests(folder, 10)
-    on, off = in_turns(60, timed(folder), timed(folder, "-pno:t2sql"))
-    yield "`pytest` without `--t2sql` ÷ without the plugin", on / off, 1.03
+    on, off = timed(folder), timed(folder, "-pno:t2sql")
+    ratios = [on() / off() for _ in range(60)]
+    yield "`pytest` without `--t2sql` ÷ without the plugin", statistics.median(ratios), 1.03
 
 
 BENCHMARKS = {
@@ -285,7 +288,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             for work, figure, target in BENCHMARKS[name](Path(folder), options):
                 met = target and ("yes" if figure <= target else "NO")
-                rows.append([work, f"{figure:.2f}", target, met])
+                rows.append([work, f"{figure:.3f}", target, met])
     print(tabulate(rows, ["Work", "Measured", "Target", "Met"], "github", disable_numparse=True))
 
 
