@@ -21,15 +21,10 @@ class Measure:
 def measure(verdicts: Iterable[Verdict], formulas: Iterable[Formula]) -> dict[str, Measure]:
     """Every metric that has items, under the name that a threshold would give it."""
     cases = by_case(verdicts).values()
-    over = {
-        "all": [*cases],
-        "plain": [case for case in cases if any(verdict.role is None for verdict in case)],
-        "pairings": [case for case in cases if any(verdict.role is not None for verdict in case)],
-    }
     measures = {}
     for formula in formulas:
         slices: dict[str, list[Tally]] = defaultdict(list)
-        for case in over[formula.over]:
+        for case in cases:
             for name, tally in case_tallies(case, formula).items():
                 slices[name].append(tally)
         for name, tallies in sorted(slices.items()):
