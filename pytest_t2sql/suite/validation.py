@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 
 from pytest_t2sql.core.errors import did_you_mean
+from pytest_t2sql.core.once import Once
 from pytest_t2sql.core.text import listing, one_line
 from pytest_t2sql.suite.entries import Entry
 from pytest_t2sql.suite.problems import Problems
@@ -87,12 +88,12 @@ class _Checker:
         return GenerateJsonSchema().generate(self._shape)
 
 
-_checkers: dict[int, _Checker] = {}
+_checkers: Once[_Checker] = Once()
 
 
 def _checker(shape: CoreSchema) -> _Checker:
     """Kept by id, since a shape is a dict. Its checker holds on to it, so the id stays its own."""
-    return _checkers.get(id(shape)) or _checkers.setdefault(id(shape), _Checker(shape))
+    return _checkers.get(id(shape), lambda: _Checker(shape))
 
 
 def _explain(fault: Mapping[str, Any], entry: Entry, root: _Schema) -> tuple[Entry, str]:
