@@ -20,8 +20,9 @@ from pytest_t2sql.core.schema import Table
 from pytest_t2sql.core.settings import ScoreOptions
 from pytest_t2sql.core.text import one_line
 from pytest_t2sql.scoring.compare import compare
-from pytest_t2sql.scoring.counterexamples.open_choices import leaves_a_choice
+from pytest_t2sql.scoring.counterexamples.open_choices import is_unsteady, leaves_a_choice
 from pytest_t2sql.scoring.rules import runnable
+from pytest_t2sql.sql.lexer import lexer_for
 from pytest_t2sql.sql.names import is_sensitive, words
 from pytest_t2sql.sql.parameters import filled
 from pytest_t2sql.variants.family import Context
@@ -237,9 +238,13 @@ class Trials:
             raise NoExpansionError("the gold finds no rows")
         # sqlglot writes some functions differently from how it read them.
         rewritten = query.tree.sql(self._dialect)
-        if rewritten != sql and not self._accepts(gold, self._answer(rewritten)):
+        may_differ = self._words(rewritten) != self._words(sql) or is_unsteady(sql, self._dialect)
+        if may_differ and not self._accepts(gold, self._answer(rewritten)):
             raise NoExpansionError("the gold returns other rows when it is parsed and written anew")
         return gold
+
+    def _words(self, sql: str) -> list[str]:
+        return [token.word or token.text for token in lexer_for(self._dialect).tokens(sql)]
 
     def _expand(
         self, gold: Gold, step: Step, added: Sequence[str], wrong: Sequence[Result]

@@ -82,6 +82,14 @@ def test_a_skip_gives_its_reason(travel, gold, reason):
     assert reason in write(travel, gold).reason
 
 
+def test_a_gold_is_not_run_again_for_the_case_of_its_keywords(travel, monkeypatch):
+    gold, ran, recall = "select sum(miles)  from flights", [], travel.recall
+    monkeypatch.setattr(travel, "recall", lambda sql: ran.append(sql) or recall(sql))
+    assert isinstance(write(travel, gold), Variant)
+    assert gold in ran
+    assert "SELECT SUM(miles) FROM flights" not in ran
+
+
 @pytest.mark.parametrize(
     ("sql", "tied"),
     [
