@@ -82,13 +82,12 @@ class AnswerCache:
         assert reply.answer is not None, "errors are never cached"
         raw = bool(reply.text)
         given = redacted(reply.text if raw else answer_to_json(reply.answer))
-        if raw and given == reply.text:
-            kept = reply.answer
-        else:
+        if not raw or given != reply.text:
             kept = read_result(given if raw else answer_from_json(given), request.dialect)
-        if _judged(kept) != _judged(reply.answer):
-            _LOG.warning("An answer to %s is not cached: its SQL holds a secret.", request.case_id)
-            return
+            if _judged(kept) != _judged(reply.answer):
+                message = "An answer to %s is not cached: its SQL holds a secret."
+                _LOG.warning(message, request.case_id)
+                return
         entry = {
             "key": key,
             "written": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -52,7 +52,7 @@ class Store:
         style: dict[str, Any] = {"indent": 2, "ensure_ascii": False} if self.is_readable else {}
         text = json.dumps({"version": VERSION, **entry}, **style)
         try:
-            write_atomically(self.folder / f"{key}.json", text + "\n")
+            write_atomically(self.folder / f"{key}.json", text + "\n", sync=False)
         except OSError as error:
             _LOG.warning("Cannot write the %s in %s: %s.", self.name, self.folder, error.strerror)
 

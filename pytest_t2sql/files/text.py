@@ -74,15 +74,19 @@ def read_text(path: Path, *, max_mb: float = 256, ours: bool = False) -> str:
     return str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, text: str, *, like: Path | None = None) -> None:
-    """A reader sees the old file or the new one, never a part. It gets the mode of `like`."""
+def write_atomically(path: Path, text: str, *, like: Path | None = None, sync: bool = True) -> None:
+    """A reader sees the old file or the new one, never a part. It gets the mode of `like`.
+
+    Without `sync` we do not wait for the disk, so a power cut may damage the file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         if like:
             shutil.copymode(like, draft)
         draft.replace(path)
