@@ -157,8 +157,16 @@ def test_retention_with_no_right_original_fails(project):
 
 def test_a_worker_that_crashes_ends_the_run_red(project):
     project.suite(cases=MANY, thresholds={"ex": 0.5})
-    project.app("os._exit(1)", MANY)
-    assert project.run("--t2sql-early", "-n2", "--max-worker-restart=0").ret == 1
+    # Only the first to be asked: xdist itself may break if two workers die at once.
+    crash = """
+        import contextlib
+        with contextlib.suppress(FileExistsError):
+            os.mkdir("crashed")
+            os._exit(1)
+    """
+    project.app(crash, MANY)
+    run = project.run("--t2sql-early", "-n2", "--max-worker-restart=0")
+    assert (run.ret, run.report["passed"]) == (1, False)
 
 
 @pytest.mark.parametrize("confidence", ["1", "0", "99", "soon"])
