@@ -156,6 +156,8 @@ def test_a_key_is_masked_in_captured_output(project, way):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("A_TOKEN", "made-up-token-9876543210")
         _, texts = outputs(project, *way)
+    if "concurrency" in way[-1]:  # A thread may print between two tests, past pytest's capture.
+        texts["terminal"] = re.search(r"= ERRORS =.* in [\d.]+s ", texts["terminal"], re.S)[0]
     assert showing("made-up", texts) == []
     assert {"terminal", "junit.xml", "run.log"} <= set(showing(r"key \*\*\*!", texts))
     assert "UserWarning: key ***!" in texts["terminal"]
