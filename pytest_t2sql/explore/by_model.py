@@ -21,7 +21,7 @@ from pytest_t2sql.explore.search import Search, Trial
 from pytest_t2sql.explore.shrinking import Change, Edit, edited, edits_between
 from pytest_t2sql.variants.codex import KINDS, Archetype, Codex
 from pytest_t2sql.variants.family import Context
-from pytest_t2sql.variants.generator.model import TEXT, Caller, Model, Shape, one_of, record
+from pytest_t2sql.variants.generator.model import TEXT, Caller, Chat, Model, one_of, record
 from pytest_t2sql.variants.sage.family import variant_fault, write_variant
 from pytest_t2sql.variants.sage.perturbation import Draft, Scope
 from pytest_t2sql.variants.variant import Skip, Variant
@@ -84,22 +84,14 @@ class PaidCaller:
     _vectors: dict[str, list[float]] = field(default_factory=dict)
     """The whole Codex is embedded for each hypothesis, and `caller` may be far away."""
 
-    def chat(
-        self,
-        prompt: str,
-        shape: Shape,
-        checking: bool,
-        cached: bool,
-        draw: object,
-        former: str = "",
-    ) -> dict[str, Any]:
+    def chat(self, chat: Chat) -> dict[str, Any]:
         def get() -> dict[str, Any]:
             self.budget.spend("generator")
-            return self.caller.chat(prompt, shape, checking, cached, draw)
+            return self.caller.chat(chat)
 
-        model = (checking and self.settings.checker_model) or self.settings.model
-        key, old = (digest(self.settings.base_url, model, p, shape, draw) for p in (prompt, former))
-        return dict(self.budget.once(old if old in self.budget.earlier else key, get))
+        url, model = self.settings.base_url, chat.model(self.settings)
+        keys = [digest(url, model, prompt, chat.shape, chat.draw) for prompt in chat.wordings]
+        return dict(self.budget.once(keys[-1] if keys[-1] in self.budget.earlier else keys[0], get))
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         if missing := [text for text in texts if text not in self._vectors]:

@@ -29,7 +29,7 @@ from pytest_t2sql.run.schedule import Schedule
 from pytest_t2sql.suite.suite import Suite
 from pytest_t2sql.variants.codex import codex_path, read_codex
 from pytest_t2sql.variants.found import Found, discovery
-from pytest_t2sql.variants.generator.model import Calls, Model, Shape
+from pytest_t2sql.variants.generator.model import Calls, Chat, Model
 from pytest_t2sql.variants.generator.texts import GeneratedTexts
 from pytest_t2sql.variants.lock import Lock, LockEntry, lock_path
 from pytest_t2sql.variants.lock_file import LockFile
@@ -151,20 +151,13 @@ class WroteVariant(Message[GeneratorService, None]):
         service.suites[self.path].done += 1
 
 
-class Chat(Message[GeneratorService, dict[str, Any]]):
+class SendChat(Message[GeneratorService, dict[str, Any]]):
     exploring: bool
-    prompt: str
-    shape: Shape
-    checking: bool
-    cached: bool
-    draw: Any
-    former: str
+    chat: Chat
 
     def serve(self, service: GeneratorService) -> dict[str, Any]:
         with service.calling(self.path, exploring=self.exploring) as calls:
-            return calls.chat(
-                self.prompt, self.shape, self.checking, self.cached, self.draw, self.former
-            )
+            return calls.chat(self.chat)
 
 
 class Embed(Message[GeneratorService, list[list[float]]]):
@@ -177,7 +170,7 @@ class Embed(Message[GeneratorService, list[list[float]]]):
 
 
 class ForgetChats(Message[GeneratorService, None]):
-    chats: Sequence[Sequence[Any]]
+    chats: Sequence[Chat]
 
     def serve(self, service: GeneratorService) -> None:
         service.suites[self.path].calls.forget(self.chats)
@@ -220,17 +213,8 @@ class RemoteCalls:
     path: str
     exploring: bool = False
 
-    def chat(
-        self,
-        prompt: str,
-        shape: Shape,
-        checking: bool,
-        cached: bool,
-        draw: object,
-        former: str = "",
-    ) -> dict[str, Any]:
-        chat = Chat(self.path, self.exploring, prompt, shape, checking, cached, draw, former)
-        return dict(self.rpc.call(chat))
+    def chat(self, chat: Chat) -> dict[str, Any]:
+        return dict(self.rpc.call(SendChat(self.path, self.exploring, chat)))
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return self.rpc.call(Embed(self.path, self.exploring, list(texts)))

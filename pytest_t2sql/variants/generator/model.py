@@ -85,18 +85,31 @@ def fits(value: Any, shape: Shape) -> bool:
     return value in shape.get("enum", (value,))
 
 
+@dataclass(frozen=True)
+class Chat:
+    """One prompt for the generator. `Model` says what its fields mean."""
+
+    prompt: str
+    shape: Shape
+    checking: bool
+    cached: bool
+    draw: Any
+    former: str
+    """The prompt as version 1 worded it, or nothing if that has not changed."""
+
+    def model(self, settings: Generator) -> str:
+        return (self.checking and settings.checker_model) or settings.model
+
+    @property
+    def wordings(self) -> list[str]:
+        """Those under which a reply to it may be stored, today's first."""
+        return [self.prompt, self.former] if self.former else [self.prompt]
+
+
 class Caller(Protocol):
     """A `Calls`, which may be in another process."""
 
-    def chat(
-        self,
-        prompt: str,
-        shape: Shape,
-        checking: bool,
-        cached: bool,
-        draw: object,
-        former: str = "",
-    ) -> dict[str, Any]: ...
+    def chat(self, chat: Chat) -> dict[str, Any]: ...
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
 
@@ -109,8 +122,8 @@ class Model:
     caller: Caller
     cached: bool = True
     """Whether replies are kept in the cache folder, so that a later run pays nothing for them."""
-    asked: list[Sequence[Any]] | None = None
-    """Where given, it notes each chat, as `Calls.forget` takes them."""
+    asked: list[Chat] | None = None
+    """Where given, it notes each chat, for `Calls.forget`."""
 
     def ask(
         self,
@@ -130,13 +143,12 @@ class Model:
         `NAME.1.jinja` is a template's wording in version 1 of the cache and the journal. It is
         never sent, but a reply to it that is stored there still counts.
         """
-        prompt, former = (
-            _template(each).render(variables).strip() if each.exists() else ""
-            for each in (template, template.with_suffix(".1.jinja"))
-        )
+        prompt, old = _template(template).render(variables), template.with_suffix(".1.jinja")
+        former = _template(old).render(variables) if old.exists() else ""
+        chat = Chat(prompt.strip(), shape, checking, self.cached, draw, former.strip())
         if self.asked is not None:
-            self.asked.extend((each, shape, checking, draw) for each in (prompt, former) if each)
-        return self.caller.chat(prompt, shape, checking, self.cached, draw, former)
+            self.asked.append(chat)
+        return self.caller.chat(chat)
 
     @property
     def embed(self) -> Callable[[Sequence[str]], list[list[float]]] | None:
@@ -177,35 +189,28 @@ class Calls:
         self.made = 0
         self.tokens = 0
 
-    def chat(
-        self,
-        prompt: str,
-        shape: Shape,
-        checking: bool,
-        cached: bool,
-        draw: object,
-        former: str = "",
-    ) -> dict[str, Any]:
+    def chat(self, chat: Chat) -> dict[str, Any]:
         """A reply that fits the shape. Equal prompts get one reply, unless their `draw` differs."""
-        model = self._model(checking)
-        key = self._key(model, prompt, shape, checking, draw)
+        keys = self._keys(chat)
 
         def ask() -> dict[str, Any]:
-            reply: dict[str, Any] | None = self._recall(key, shape) if cached else None
-            if reply is None and cached and former:
-                reply = self._recall(self._key(model, former, shape, checking, draw), shape)
-            if reply is None:
-                reply = self._ask(model, prompt, shape, 0 if checking else _WRITING_TEMPERATURE)
-                if cached:
-                    self._store.put(key, {"reply": reply})
+            for key in keys if chat.cached else ():
+                stored: dict[str, Any] | None = self._recall(key, chat.shape)
+                if stored is not None:
+                    return stored
+            temperature = 0 if chat.checking else _WRITING_TEMPERATURE
+            reply = self._ask(chat.model(self._settings), chat.prompt, chat.shape, temperature)
+            if chat.cached:
+                self._store.put(keys[0], {"reply": reply})
             return reply
 
-        return self._replies.get((key, cached), ask)
+        return self._replies.get((keys[0], chat.cached), ask)
 
-    def forget(self, requests: Sequence[Sequence[Any]]) -> None:
+    def forget(self, chats: Sequence[Chat]) -> None:
         """Take the replies to these chats out of the folder. This run still remembers them."""
-        for prompt, shape, checking, draw in requests:
-            self._store.forget(self._key(self._model(checking), prompt, shape, checking, draw))
+        for chat in chats:
+            for key in self._keys(chat):
+                self._store.forget(key)
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         model = self._settings.embedding_model
@@ -227,8 +232,9 @@ class Calls:
     def close(self) -> None:
         self._client.close()
 
-    def _model(self, checking: bool) -> str:
-        return (checking and self._settings.checker_model) or self._settings.model
+    def _keys(self, chat: Chat) -> list[str]:
+        model, rest = chat.model(self._settings), (chat.shape, chat.checking, chat.draw)
+        return [self._key(model, prompt, *rest) for prompt in chat.wordings]
 
     def _ask(self, model: str, prompt: str, shape: Shape, temperature: float) -> dict[str, Any]:
         content = prompt

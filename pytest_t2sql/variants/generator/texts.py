@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.errors import OutageError, ParseError
@@ -17,7 +17,7 @@ from pytest_t2sql.core.threads import in_parallel
 from pytest_t2sql.sql.schema import Schema
 from pytest_t2sql.variants.codex import Codex
 from pytest_t2sql.variants.english import Prose
-from pytest_t2sql.variants.generator.model import ATTEMPTS, FLAG, PROMPTS, TEXT, Model, record
+from pytest_t2sql.variants.generator.model import ATTEMPTS, FLAG, PROMPTS, TEXT, Chat, Model, record
 from pytest_t2sql.variants.lock import Lock, LockEntry, entry_of, source_of, variant_of
 from pytest_t2sql.variants.mentions import gold_strings
 from pytest_t2sql.variants.variant import Skip, Variant
@@ -131,7 +131,7 @@ class GeneratedTexts:
     lock: Lock
     """As it was when the run began."""
     writer: LockWriter
-    forget: Callable[[Sequence[Sequence[Any]]], None]
+    forget: Callable[[Sequence[Chat]], None]
     """`Calls.forget`."""
     case_ids: Collection[str]
     """Of the whole suite."""
@@ -235,7 +235,7 @@ class GeneratedTexts:
                 f"the lock has {lack} for this item, and {self.frozen} forbids writing one."
                 " Run once without it, and commit the lock."
             )
-        asked: list[Sequence[Any]] = []
+        asked: list[Chat] = []
         yield replace(self.model, asked=asked)
         self.forget(asked)
 
