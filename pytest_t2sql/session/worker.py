@@ -10,7 +10,6 @@ from typing import Any
 
 import pytest
 
-from pytest_t2sql.core.case import Slot
 from pytest_t2sql.run.coordinator import SawSuite, relative
 from pytest_t2sql.run.rpc import RpcClient
 from pytest_t2sql.run.suite_run import SuiteRun
@@ -54,21 +53,19 @@ class WorkerPlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        selected: dict[SuiteRun, dict[str, Slot]] = {run: {} for run in self._suites.runs.values()}
-        skipped: set[tuple[SuiteRun, str]] = set()
+        selected: dict[SuiteRun, list[SlotItem]] = {run: [] for run in self._suites.runs.values()}
         for item in session.items:
             if isinstance(item, SlotItem):
-                selected[item.run][item.slot.id] = item.slot
-                if _may_not_run(item):
-                    skipped.add((item.run, item.slot.id))
+                selected[item.run].append(item)
         # No text is paid for where pytest only lists items, or stops at a collection error.
         goes_on = not session.testsfailed or self._config.getoption("continue_on_collection_errors")
-        for run, slots in selected.items():
+        for run, items in selected.items():
             fixture = self._suites.fixture_of.get(run)
             if run.suite.app or fixture:
-                own = [slot for slot in slots.values() if (run, slot.id) not in skipped]
+                slots = {item.slot.id: item.slot for item in items}
+                skipped = {item.slot.id for item in items if _may_not_run(item)}
+                own = [slot for slot in slots.values() if slot.id not in skipped]
                 per_item = bool(fixture and fixture.is_made_per_item)
-                items = [i for i in session.items if isinstance(i, SlotItem) and i.run is run]
                 run.begin(
                     own,
                     others=len(slots) - len(own),
