@@ -101,10 +101,10 @@ class Checker:
         sql = (verdict.predicted or "").strip()
         if not (verdict.outcome == "wrong" and sql and golds) or verdict.reason == "misreported":
             raise T2SQLError("it is no wrong SQL beside a gold, so there is nothing to add.")
-        role = self._suite.sources[case.db].roles.get(verdict.role or "")
         if not verdict.detail:
             raise T2SQLError("the report has its values left out. Run without --t2sql-no-rows.")
-        dialect = self._suite.sources[case.db].schema.dialect
+        source = self._suite.sources[case.db]
+        role, dialect = source.roles.get(verdict.role or ""), source.schema.dialect
         if writes(sql, dialect) != writes(golds[0], dialect):
             raise T2SQLError("only one of it and the gold changes rows.")
         own = {str(value) for value in role.params.values()} if role else set()

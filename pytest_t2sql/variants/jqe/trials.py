@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from pytest_t2sql.core.case import Case
 from pytest_t2sql.core.errors import QueryError
-from pytest_t2sql.core.result import Result
+from pytest_t2sql.core.result import Result, finds_nothing
 from pytest_t2sql.core.schema import Table
 from pytest_t2sql.core.settings import ScoreOptions
 from pytest_t2sql.core.text import one_line
@@ -234,7 +234,7 @@ class Trials:
         if query is None:
             raise NoExpansionError("the gold cannot be parsed as one query")
         gold = Gold(sql, query, self._answer(sql))
-        if _is_empty(gold.result):
+        if finds_nothing(gold.result):
             raise NoExpansionError("the gold finds no rows")
         # sqlglot writes some functions differently from how it read them.
         rewritten = query.tree.sql(self._dialect)
@@ -254,7 +254,7 @@ class Trials:
             return "does not fit every accepted gold"
         sql = tree.sql(self._dialect)
         new = Gold(sql, Query(tree, self._schema), self._answer(sql))
-        if _is_empty(new.result):
+        if finds_nothing(new.result):
             return "finds no rows"
         if not isinstance(step.addition, Filter) and (fault := self._column_fault(gold, new)):
             return fault
@@ -300,11 +300,6 @@ class Trials:
             schema=self._own_schema,
         )
         return found.reason is None
-
-
-def _is_empty(result: Result) -> bool:
-    """No rows, or the single row that aggregates give for no rows."""
-    return len(result.rows) <= 1 and all(cell in (None, 0) for row in result.rows for cell in row)
 
 
 def _stop_at_timeout(error: QueryError) -> None:

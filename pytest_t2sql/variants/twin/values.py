@@ -132,8 +132,8 @@ def _other_values(subject: Subject, value: str, every: Sequence[Use]) -> Iterato
     uses = [use for use in every if use.value == value]
     mention = _only_mention(subject, value)
     _check_uses(subject, uses, every)
-    if re.fullmatch(_YEAR, value) and _TODAY.search(subject.question):
-        raise DoubtError("the question ties its year to today")
+    if re.fullmatch(_YEAR, value):
+        _check_today(subject)
     is_stored = not uses[0].is_amount
     news = _stored(subject, uses[0], mention) if is_stored else _nearby(value, mention[0])
     is_alone = all(use.value == value for use in every if use.tested) and isinstance(
@@ -214,6 +214,11 @@ def _check_uses(subject: Subject, uses: Sequence[Use], every: Sequence[Use]) -> 
             is_unsaid = own[0].goes_with(other) and not mentions(other.value, subject.question)
             if (is_unsaid and other.value != "now") or mentions(own[0].value, other.value):
                 raise DoubtError("another value of the gold depends on this one")
+
+
+def _check_today(subject: Subject) -> None:
+    if _TODAY.search(subject.question):
+        raise DoubtError("the question ties its year to today")
 
 
 def _check_divisors(gold: Gold) -> None:
@@ -333,8 +338,7 @@ def _other_years(subject: Subject, every: Sequence[Use]) -> Iterator[Draft]:
     is_in_each = all(any(use.gold is gold for use in dates) for gold in subject.golds)
     if not is_in_each or any(abs(int(t[:4]) - year) > 1 or not _ANY_YEARS.match(t) for t in texts):
         raise DoubtError("the gold's dates do not follow from the year alone")
-    if _TODAY.search(subject.question):
-        raise DoubtError("the question ties its year to today")
+    _check_today(subject)
     for gold in subject.golds:
         _check_divisors(gold)
     for shift in (-1, 1, -2):
